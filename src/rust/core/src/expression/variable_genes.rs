@@ -1,0 +1,74 @@
+//! The two rules for variable genes, as scanpy defines them. Both keep the genes' order.
+
+use super::loess::loess;
+use super::{Moments, Reader};
+use crate::Result;
+
+/// Dispersion, standardised by the median and MAD of genes with a similar mean. Ties are all kept.
+pub(super) fn cell_ranger(genes: &[usize], moments: &[Moments], wanted: usize) -> Vec<usize> {
+    let means = sorted(moments.iter().map(|gene| gene.mean));
+    let edges: Vec<f64> = (2..=20).map(|step| quantile(&means, f64::from(step) / 20.0)).collect();
+    let bin_of = |gene: &Moments| edges.partition_point(|&edge| edge < gene.mean);
+    let dispersion = |gene: &Moments| gene.variance / gene.mean.max(1e-12);
+
+    let mut scores = vec![f64::NEG_INFINITY; genes.len()];
+    for bin in 0..=edges.len() {
+        let members: Vec<usize> =
+            (0..genes.len()).filter(|&i| bin_of(&moments[i]) == bin).collect();
+        if members.is_empty() {
+            continue;
+        }
+        let values = sorted(members.iter().map(|&i| dispersion(&moments[i])));
+        let median = quantile(&values, 0.5);
+        let mad = quantile(&sorted(values.iter().map(|value| (value - median).abs())), 0.5);
+        for i in members {
+            // `max` turns the NaN of a bin without spread into the lowest score.
+            scores[i] = ((dispersion(&moments[i]) - median) / mad).max(f64::NEG_INFINITY);
+        }
+    }
+    let cut_off = sorted(scores.iter().copied())[genes.len() - wanted];
+    (0..genes.len()).filter(|&i| scores[i] >= cut_off).map(|i| genes[i]).collect()
+}
+
+/// Variance of counts that are standardised by the trend of variance on mean, and capped.
+pub(super) fn seurat_v3(reader: &Reader, genes: &[usize], wanted: usize) -> Result<Vec<usize>> {
+    let unlogged = |value: f64| if reader.counts.logged { value.exp_m1() } else { value };
+    let moments = reader.moments(genes, |_, value| unlogged(value))?;
+    let varying: Vec<usize> = (0..genes.len()).filter(|&i| moments[i].variance > 0.0).collect();
+    let logs = |&i: &usize| (moments[i].mean.log10(), moments[i].variance.log10());
+    let mut expected = vec![1.0; genes.len()];
+    for (&i, fit) in varying.iter().zip(loess(&varying.iter().map(logs).collect::<Vec<_>>(), 0.3)) {
+        expected[i] = 10_f64.powf(fit);
+    }
+
+    let cells = reader.order.len() as f64;
+    let mut caps = vec![0.0; reader.counts.genes];
+    for (i, &gene) in genes.iter().enumerate() {
+        caps[gene] = moments[i].mean + (expected[i] * cells).sqrt();
+    }
+    let sums = reader.gene_sums(|_, gene, value| {
+        let capped = unlogged(value).min(caps[gene]);
+        [capped, capped * capped]
+    })?;
+    let score = |i: usize| {
+        let ([sum, squares], mean) = (sums[genes[i]], moments[i].mean);
+        (squares - 2.0 * sum * mean + cells * mean * mean) / expected[i]
+    };
+    let mut ranked: Vec<usize> = (0..genes.len()).collect();
+    ranked.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
+    ranked.truncate(wanted);
+    ranked.sort_unstable();
+    Ok(ranked.into_iter().map(|i| genes[i]).collect())
+}
+
+fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_unstable_by(f64::total_cmp);
+    values
+}
+
+fn quantile(sorted: &[f64], share: f64) -> f64 {
+    let position = share * (sorted.len() - 1) as f64;
+    let (low, high) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
+    low + (high - low) * position.fract()
+}

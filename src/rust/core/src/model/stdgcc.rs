@@ -1,0 +1,152 @@
+//! stDGCC (Zhang et al. 2024): a variational graph autoencoder with a contrastive loss.
+//!
+//! Its layers have no activations between them, so their weights are multiplied together first.
+//! The loss and gradients are those of the layer-by-layer form, but no cell is ever wider than
+//! the last layer.
+
+use super::parameters::{Layer, Parameters};
+use super::{Draw, Network};
+use crate::Result;
+use crate::ops::{Features, Graph, Shuffle, Tape};
+use candle_core::Tensor;
+use serde::Deserialize;
+use std::num::NonZeroUsize;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct StdgccSettings {
+    pub hidden: Vec<NonZeroUsize>,
+    pub n_dims: NonZeroUsize,
+    /// A cell's own weight in the graph, from 0 to 1.
+    pub lambda: f32,
+    pub variational: bool,
+    pub contrast_weight: f32,
+    pub reconstruction_weight: f32,
+    pub kl_weight: f32,
+}
+
+pub(super) struct Stdgcc {
+    features: Features,
+    graph: Graph,
+    settings: StdgccSettings,
+    hidden: Vec<Layer>,
+    /// Means, with log-variances beside them if the network is variational.
+    head: Layer,
+    slopes: Tensor,
+    critic: Tensor,
+    /// Outputs x (inputs + 1): the bias is the last column.
+    first_decoder: Tensor,
+    /// Weights are outputs x inputs, and biases are columns.
+    later_decoders: Vec<Layer>,
+    /// The row (0, ..., 0, 1), which moves a bias to the last column.
+    last_column: Tensor,
+}
+
+impl Stdgcc {
+    pub fn new(
+        features: Features,
+        graph: Graph,
+        settings: &StdgccSettings,
+        parameters: &mut Parameters,
+    ) -> Result<Self> {
+        let width = settings.n_dims.get();
+        let widths: Vec<usize> = [features.columns]
+            .into_iter()
+            .chain(settings.hidden.iter().map(|width| width.get()))
+            .collect();
+        let (mut hidden, mut later_decoders) = (Vec::new(), Vec::new());
+        for (pair, depth) in widths.windows(2).zip(1..) {
+            let (wide, narrow) = (pair[0], pair[1]);
+            hidden.push(parameters.convolution(&format!("encoder{depth}"), (wide, narrow), 1)?);
+            let weight =
+                parameters.linear(&format!("decoder{depth}.weight"), (wide, narrow), narrow)?;
+            let bias = parameters.linear(&format!("decoder{depth}.bias"), (wide, 1), narrow)?;
+            later_decoders.insert(0, Layer { weight, bias });
+        }
+        let narrowest = widths[widths.len() - 1];
+        let last_column = (0..=width).map(|column| f32::from(column == width)).collect();
+        Ok(Self {
+            head: parameters.convolution(
+                "head",
+                (narrowest, width),
+                1 + usize::from(settings.variational),
+            )?,
+            slopes: parameters.slopes("slope", width)?,
+            critic: parameters.linear("critic", (width, width), width)?,
+            first_decoder: parameters.linear("first_decoder", (narrowest, width + 1), width)?,
+            last_column: Tensor::from_vec(last_column, (1, width + 1), &parameters.device)?,
+            settings: settings.clone(),
+            features,
+            graph,
+            hidden,
+            later_decoders,
+        })
+    }
+
+    /// The product of the encoder's weights, and each layer's bias carried through the later ones.
+    fn fold_encoder(&self, tape: &mut Tape) -> Result<(Tensor, Vec<Tensor>)> {
+        let (mut weight, mut biases) = (self.head.weight.clone(), vec![self.head.bias.clone()]);
+        for layer in self.hidden.iter().rev() {
+            biases.insert(0, tape.matmul(&layer.bias, &weight)?);
+            weight = tape.matmul(&layer.weight, &weight)?;
+        }
+        Ok((weight, biases))
+    }
+
+    /// The decoder as one genes x (dimensions + 1) matrix.
+    fn fold_decoder(&self, tape: &mut Tape) -> Result<Tensor> {
+        self.later_decoders.iter().try_fold(self.first_decoder.clone(), |folded, layer| {
+            let (carried, bias) = (
+                tape.matmul(&layer.weight, &folded)?,
+                tape.matmul(&layer.bias, &self.last_column)?,
+            );
+            tape.add(&carried, &bias)
+        })
+    }
+
+    fn encode<'a>(&'a self, tape: &mut Tape<'a>, shuffle: Option<&Shuffle>) -> Result<Tensor> {
+        let (weight, biases) = self.fold_encoder(tape)?;
+        let mut x = tape.project(&self.features, &weight)?;
+        if let Some(shuffle) = shuffle {
+            x = tape.pair(&x, shuffle)?;
+        }
+        biases.iter().try_fold(x, |x, bias| tape.propagate(&self.graph, &x, bias))
+    }
+
+    fn means(&self, moments: &Tensor) -> Result<Tensor> {
+        Ok(moments.narrow(1, 0, self.settings.n_dims.get())?.contiguous()?)
+    }
+}
+
+impl Network for Stdgcc {
+    fn add_loss<'a>(&'a self, tape: &mut Tape<'a>, draw: &Draw) -> Result<()> {
+        let settings = &self.settings;
+        let mut paired = self.encode(tape, Some(&draw.shuffle))?;
+        if settings.variational {
+            paired = tape.sample(&paired, draw.key, settings.kl_weight)?;
+        }
+        paired = tape.prelu(&paired, &self.slopes)?;
+        if settings.contrast_weight > 0.0 {
+            tape.contrast(&paired, &self.critic, settings.contrast_weight, true)?;
+        }
+        if settings.reconstruction_weight > 0.0 {
+            let decoder = self.fold_decoder(tape)?;
+            tape.reconstruction(&paired, &decoder, &self.features, settings.reconstruction_weight)?;
+        }
+        Ok(())
+    }
+
+    fn embed<'a>(&'a self, tape: &mut Tape<'a>) -> Result<Tensor> {
+        let means = self.means(&self.encode(tape, None)?)?;
+        tape.prelu(&means, &self.slopes)
+    }
+
+    fn encoder_weights(&self, tape: &mut Tape) -> Result<Vec<(String, Tensor)>> {
+        let (weight, biases) = self.fold_encoder(tape)?;
+        let named = [
+            ("weight", weight),
+            ("biases", Tensor::cat(&biases, 0)?),
+            ("slope", self.slopes.clone()),
+        ];
+        named.into_iter().map(|(name, tensor)| Ok((name.into(), self.means(&tensor)?))).collect()
+    }
+}

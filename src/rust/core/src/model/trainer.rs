@@ -1,0 +1,127 @@
+//! The training loop of both networks.
+
+use super::{Draw, Network, Parameters};
+use crate::ops::{Adam, Shuffle, Tape};
+use crate::random::{Generator, Purpose, stream};
+use crate::{Error, Progress, Result};
+use candle_core::Tensor;
+use rand::RngExt;
+use rand::seq::SliceRandom;
+use serde::Deserialize;
+use std::num::NonZeroUsize;
+use std::time::Instant;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Schedule {
+    pub epochs: NonZeroUsize,
+    pub learning_rate: f64,
+    pub min_epochs: usize,
+    /// Stop once this many epochs have brought no new lowest loss, and return the weights that
+    /// had it. Without it, all epochs run and the last weights are returned.
+    pub patience: Option<NonZeroUsize>,
+}
+
+pub struct History {
+    /// The loss of each epoch, before its step.
+    pub losses: Vec<f64>,
+    /// The index of the epoch whose weights were kept.
+    pub kept: usize,
+    pub seconds: f64,
+}
+
+pub(super) fn diverged() -> Error {
+    Error::input(
+        "Training diverged: the loss or the embedding is no longer finite.",
+        "Lower `learning.rate`, and check that a layer named as logged data does not hold raw counts.",
+    )
+}
+
+/// Shuffles cells within their batch, so that telling batches apart earns the network nothing.
+struct Shuffler {
+    batches: Vec<Vec<u32>>,
+    cells: usize,
+}
+
+impl Shuffler {
+    fn new(batch_of: &[usize]) -> Self {
+        let mut cells: Vec<u32> = (0..batch_of.len() as u32).collect();
+        cells.sort_by_key(|&cell| batch_of[cell as usize]);
+        let batches = cells.chunk_by(|&a, &b| batch_of[a as usize] == batch_of[b as usize]);
+        Self { batches: batches.map(<[u32]>::to_vec).collect(), cells: batch_of.len() }
+    }
+
+    fn permutation(&self, rng: &mut Generator) -> Vec<u32> {
+        let mut permutation = vec![0; self.cells];
+        for cells in &self.batches {
+            let mut donors = cells.clone();
+            donors.shuffle(rng);
+            cells.iter().zip(donors).for_each(|(&cell, donor)| permutation[cell as usize] = donor);
+        }
+        permutation
+    }
+}
+
+pub(super) fn train(
+    network: &dyn Network,
+    parameters: &Parameters,
+    batches: &[usize],
+    schedule: &Schedule,
+    seed: i32,
+    progress: &Progress,
+) -> Result<History> {
+    let variables = parameters.variables.all_vars();
+    let mut adam = Adam::new(&variables, schedule.learning_rate)?;
+    let (shuffler, mut rng) = (Shuffler::new(batches), stream(seed, Purpose::Epochs, 0));
+    let (mut losses, mut kept, mut best) = (Vec::<f64>::new(), 0, Vec::<Tensor>::new());
+    let start = Instant::now();
+    for epoch in 0..schedule.epochs.get() {
+        progress.report("Training", epoch, schedule.epochs.get())?;
+        let shuffle = Shuffle::new(&shuffler.permutation(&mut rng), &parameters.device)?;
+        let mut tape = Tape::new(progress);
+        network.add_loss(&mut tape, &Draw { shuffle, key: rng.random() })?;
+        let (loss, gradients) = tape.backward()?;
+        if !loss.is_finite() {
+            return Err(diverged());
+        }
+        losses.push(loss);
+        match schedule.patience {
+            None => kept = epoch,
+            Some(_) if loss <= losses[kept] => {
+                kept = epoch;
+                best = variables
+                    .iter()
+                    .map(|variable| variable.detach().copy())
+                    .collect::<candle_core::Result<_>>()?;
+            }
+            Some(patience) if epoch >= schedule.min_epochs && epoch - kept >= patience.get() => {
+                break;
+            }
+            Some(_) => {}
+        }
+        adam.step(gradients)?;
+    }
+    variables.iter().zip(&best).try_for_each(|(variable, weights)| variable.set(weights))?;
+    parameters.device.synchronize()?;
+    Ok(History { losses, kept, seconds: start.elapsed().as_secs_f64() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shuffle_is_a_permutation_within_batches() {
+        let batches: Vec<usize> = (0..200).map(|cell| cell % 3).collect();
+        let mut permutation =
+            Shuffler::new(&batches).permutation(&mut stream(1, Purpose::Epochs, 0));
+        assert!(
+            permutation
+                .iter()
+                .zip(&batches)
+                .all(|(&donor, &batch)| batches[donor as usize] == batch)
+        );
+        assert!(!permutation.is_sorted());
+        permutation.sort_unstable();
+        assert!(permutation.into_iter().eq(0..200));
+    }
+}

@@ -1,0 +1,77 @@
+//! The pseudo-spatiotemporal map: diffusion pseudotime on the embedding.
+
+mod diffusion;
+mod pieces;
+
+use crate::distance::{Panels, point};
+use crate::neighbours::Neighbours;
+use crate::random::{Purpose, stream, subset};
+use crate::{Progress, Result};
+use ndarray::ArrayView2;
+use rayon::prelude::*;
+use std::num::NonZeroUsize;
+
+/// Candidates for the root are screened against this many cells.
+const SCREEN: usize = 1024;
+/// This many of them are then measured against every cell.
+const FINALISTS: usize = 512;
+
+pub struct Trajectory {
+    /// From 0 at the root to 1.
+    pub pseudotime: Vec<f64>,
+    pub root: usize,
+}
+
+/// The root is the one of `candidates` with the largest summed distance to all cells.
+pub(crate) fn find(
+    points: ArrayView2<f32>,
+    neighbours: &Neighbours,
+    k: NonZeroUsize,
+    candidates: &[usize],
+    seed: i32,
+    progress: &Progress,
+) -> Result<Trajectory> {
+    let root = most_remote(points, candidates, seed, progress)?;
+    let graph = neighbours.connectivities(k.get(), progress)?;
+    let mut pseudotime = vec![0.0; points.nrows()];
+    // Diffusion cannot cross a gap, so each piece is ordered on its own and scaled to its length
+    // in the embedding; it starts at the time of the cell across the gap, plus the gap.
+    for piece in pieces::in_order_from(root, &graph, points, progress)? {
+        let distances = diffusion::distances(&piece.graph, piece.entry, seed, progress)?;
+        let longest = distances.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+        let start = piece.bridge.map_or(0.0, |(cell, gap)| pseudotime[cell] + gap);
+        for (&cell, distance) in piece.cells.iter().zip(distances) {
+            pseudotime[cell] = start + piece.length * (distance / longest);
+        }
+    }
+    let latest = pseudotime.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+    pseudotime.iter_mut().for_each(|time| *time /= latest);
+    Ok(Trajectory { pseudotime, root })
+}
+
+fn most_remote(
+    points: ArrayView2<f32>,
+    candidates: &[usize],
+    seed: i32,
+    progress: &Progress,
+) -> Result<usize> {
+    let keep_remotest =
+        |candidates: &[usize], others: Panels, count: usize| -> Result<Vec<usize>> {
+            let sums = candidates.par_iter().map_init(Vec::new, |squares, &cell| {
+                progress.check()?;
+                others.to_all(point(points, cell), squares);
+                squares.iter_mut().for_each(|square| *square = square.sqrt());
+                Ok((cell, squares.iter().copied().map(f64::from).sum::<f64>()))
+            });
+            let mut sums: Vec<(usize, f64)> = sums.collect::<Result<_>>()?;
+            sums.sort_by(|a, b| b.1.total_cmp(&a.1));
+            Ok(sums.into_iter().take(count).map(|(cell, _)| cell).collect())
+        };
+    let screen = subset(points.nrows(), SCREEN, &mut stream(seed, Purpose::Trajectory, 0));
+    let finalists =
+        keep_remotest(candidates, Panels::of_rows(points, screen.into_iter()), FINALISTS)?;
+    Ok(keep_remotest(&finalists, Panels::new(points), 1)?[0])
+}
+
+#[cfg(test)]
+mod tests;
