@@ -1,0 +1,75 @@
+# SingleCellExperiment, and so SpatialExperiment. Cells are matched by position, since barcodes repeat across
+# samples; whatever belongs to a cell is therefore stored where it follows a subset.
+
+#' @export
+read_container.SingleCellExperiment <- function(object, assay, layer, verbose, call) {
+  assays <- SummarizedExperiment::assayNames(object)
+  if (length(assays) == 0) {
+    cli::cli_abort(c("{.arg object} has no named assay.", i = "Add the counts as {.val counts}."), call = call)
+  }
+  check(layer, rule("NULL when `assay` is given", function(x) is.null(x) || is.null(assay)), call = call)
+  assay <- assay %||% layer %||% c(intersect(c("counts", "logcounts"), assays), "counts")[1]
+  check(assay, one_of(assays), call = call)
+  metadata <- SummarizedExperiment::colData(object)
+  found <- list(
+    counts = SummarizedExperiment::assay(object, assay), logged = is_logged(assay),
+    cells = seq_len(ncol(object)), n_cells = ncol(object), metadata = metadata, sample = metadata[["sample_id"]]
+  )
+  if (methods::is(object, "SpatialExperiment") && ncol(SpatialExperiment::spatialCoords(object)) > 0) {
+    found$coords <- SpatialExperiment::spatialCoords(object)
+    found$y_down <- NROW(SpatialExperiment::imgData(object)) > 0
+  }
+  found
+}
+
+#' @export
+cell_table.SingleCellExperiment <- function(object) SummarizedExperiment::colData(object)
+
+#' @export
+stored_records.SingleCellExperiment <- function(object) S4Vectors::metadata(object)[["SpaceFlowR"]]
+
+position_column <- function(name) paste0("SpaceFlowR_", name)
+
+#' @export
+stored_embedding.SingleCellExperiment <- function(object, name, record) {
+  ids <- SingleCellExperiment::int_colData(object)[[position_column(name)]]$id
+  if (!name %in% SingleCellExperiment::reducedDimNames(object) || any(ids != record$id, na.rm = TRUE)) {
+    return(NULL)
+  }
+  cells <- which(!is.na(ids))
+  list(embedding = SingleCellExperiment::reducedDim(object, name)[cells, , drop = FALSE], cells = cells)
+}
+
+#' @export
+stored_positions.SingleCellExperiment <- function(object, fit) {
+  as.data.frame(SingleCellExperiment::int_colData(object)[[position_column(fit$name)]][fit$cells, ])
+}
+
+#' @export
+write_embedding.SingleCellExperiment <- function(object, fit, tissue) {
+  embedding <- spread(fit$embedding, fit$cells, ncol(object))
+  rownames(embedding) <- colnames(object)
+  SingleCellExperiment::reducedDim(object, fit$name) <- embedding
+  positions <- lapply(cbind(position_table(tissue), id = factor(fit$record$id)), spread, fit$cells, ncol(object))
+  SingleCellExperiment::int_colData(object)[[position_column(fit$name)]] <- S4Vectors::DataFrame(positions)
+  records <- stored_records(object)
+  # `cbind()` keeps each part's entry, and the later ones would never be read.
+  metadata <- S4Vectors::metadata(object)
+  S4Vectors::metadata(object) <- c(
+    metadata[rlang::names2(metadata) != "SpaceFlowR"],
+    list(SpaceFlowR = records[names(records) != fit$name] %||% list())
+  )
+  object
+}
+
+#' @export
+write_columns.SingleCellExperiment <- function(object, fit, columns, call) {
+  for (name in names(columns)) object[[name]] <- spread(columns[[name]], fit$cells, ncol(object))
+  S4Vectors::metadata(object)$SpaceFlowR[[fit$name]] <- fit$record
+  object
+}
+
+new_spatial_experiment <- function(counts, coords, metadata) {
+  metadata$sample_id <- as.character(metadata$sample)
+  SpatialExperiment::SpatialExperiment(assays = list(counts = counts), colData = metadata, spatialCoords = coords)
+}

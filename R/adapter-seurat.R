@@ -1,0 +1,145 @@
+# Seurat objects. Cells are matched by name.
+
+#' @export
+read_container.Seurat <- function(object, assay, layer, verbose, call) {
+  rlang::check_installed("Seurat", "to read a Seurat object.", call = call)
+  assay <- check(assay %||% raw_assay(object, verbose), one_of(names(object@assays)), "assay", call)
+  found <- read_layers(object@assays[[assay]], layer, verbose, call)
+  cells <- match(colnames(found$counts), cell_names(object))
+  c(
+    found, list(assay = assay, cells = cells, n_cells = nrow(object@meta.data), metadata = object@meta.data),
+    read_images(object, colnames(found$counts))
+  )
+}
+
+# The counts of an SCT assay are corrected ones, and an integrated assay has none.
+raw_assay <- function(object, verbose) {
+  name <- SeuratObject::DefaultAssay(object)
+  assay <- object@assays[[name]]
+  source <- if (inherits(assay, "SCTAssay")) unlist(lapply(assay@SCTModel.list, methods::slot, "umi.assay"))[1]
+  if (!isTRUE(source %in% names(object@assays))) {
+    return(name)
+  }
+  note(verbose, "Using the counts of the assay {.val {source}}, from which {.val {name}} was made.")
+  unname(source)
+}
+
+read_layers <- function(assay, layer, verbose, call) {
+  layers <- SeuratObject::Layers(assay)
+  parts_of <- function(name) if (name %in% layers) name else layers[startsWith(layers, paste0(name, "."))]
+  check(layer, optional(string()), call = call)
+  layer <- layer %||% if (length(parts_of("counts")) > 0) "counts" else "data"
+  if (length(parts_of(layer)) == 0) check(layer, one_of(layers), call = call)
+  parts <- lapply(parts_of(layer), function(name) SeuratObject::LayerData(assay, layer = name))
+  counts <- if (length(parts) == 1) parts[[1]] else join_layers(parts, assay, verbose, call)
+  list(counts = counts, logged = is_logged(layer))
+}
+
+join_layers <- function(parts, assay, verbose, call) {
+  genes <- Reduce(intersect, lapply(parts, rownames), rownames(assay))
+  measured <- length(unique(unlist(lapply(parts, rownames))))
+  if (length(genes) == 0) {
+    cli::cli_abort(c("The layers share no gene.", i = "Give every section the same kind of gene names."), call = call)
+  }
+  if (length(genes) < measured) {
+    note(verbose, "Using the {big(length(genes))} of {big(measured)} genes that all layers share.")
+  }
+  parts <- lapply(parts, function(part) as_sparse(part, call)[genes, , drop = FALSE])
+  # One pass over the slots: `cbind()` would copy the growing matrix once for every layer.
+  slots <- function(extract) unlist(lapply(parts, extract), use.names = FALSE)
+  cells <- slots(colnames)
+  joined <- methods::new("dgCMatrix",
+    i = slots(function(part) part@i), p = c(0L, cumsum(slots(function(part) diff(part@p)))),
+    x = slots(function(part) part@x), Dim = c(length(genes), length(cells)), Dimnames = list(genes, cells)
+  )
+  joined[, intersect(colnames(assay), cells), drop = FALSE]
+}
+
+#' @export
+cell_names.Seurat <- function(object) rownames(object@meta.data)
+
+#' @export
+cell_table.Seurat <- function(object) object@meta.data
+
+#' @export
+check_fit_name.Seurat <- function(object, name, call) {
+  taken <- setdiff(names(object), names(object@reductions))
+  if (name %in% taken || name != make.names(name)) {
+    cli::cli_abort(c(
+      "Seurat cannot store a reduction named {.val {name}}.",
+      i = "Choose a {.arg reduction.name} that is a syntactic name, and that no assay, image or graph has."
+    ), call = call)
+  }
+}
+
+#' @export
+stored_records.Seurat <- function(object) object@tools[["SpaceFlowR"]]
+
+#' @export
+stored_embedding.Seurat <- function(object, name, record) {
+  reduction <- object@reductions[[name]]
+  if (is.null(reduction) || !identical(reduction@misc$id, record$id)) {
+    return(NULL)
+  }
+  embedding <- SeuratObject::Embeddings(reduction)
+  list(embedding = embedding, cells = match(rownames(embedding), cell_names(object)))
+}
+
+#' @export
+stored_positions.Seurat <- function(object, fit) {
+  positions <- object@reductions[[fit$name]]@misc$positions
+  rows <- match(rownames(fit$embedding), positions$cell)
+  if (!anyNA(rows)) positions[rows, ]
+}
+
+#' @export
+write_embedding.Seurat <- function(object, fit, tissue) {
+  object@reductions[[fit$name]] <- NULL
+  taken <- SeuratObject::Key(object)
+  stem <- sub("^([^[:alpha:]]|$)", "fit\\1", gsub("[^A-Za-z0-9]", "", fit$name))
+  key <- setdiff(paste0(stem, strrep("x", 0:length(taken)), "_"), taken)[1]
+  embedding <- fit$embedding
+  colnames(embedding) <- paste0(key, seq_len(ncol(embedding)))
+  misc <- list(id = fit$record$id, positions = cbind(position_table(tissue), cell = rownames(embedding)))
+  object[[fit$name]] <- SeuratObject::CreateDimReducObject(embedding, assay = tissue$assay, key = key, misc = misc)
+  object@tools$SpaceFlowR[[fit$name]] <- NULL
+  object
+}
+
+#' @export
+write_columns.Seurat <- function(object, fit, columns, call) {
+  object@meta.data[names(columns)] <- lapply(columns, spread, fit$cells, nrow(object@meta.data))
+  object@tools$SpaceFlowR[[fit$name]] <- fit$record
+  log_command(object, fit, call)
+}
+
+log_command <- function(object, fit, frame) {
+  exported <- mget(c("RunSpaceFlow", "RunStDGCC", "FindDomains", "RunPSM"), topenv())
+  step <- names(Filter(function(candidate) identical(candidate, rlang::frame_fn(frame)), exported))
+  params <- switch(step,
+    FindDomains = fit$record$domains,
+    RunPSM = fit$record$trajectory,
+    c(fit$record$model["recipe"], fit$record$model$settings)
+  )
+  assay <- SeuratObject::DefaultAssay(object@reductions[[fit$name]])
+  name <- paste(step, assay, fit$name, sep = ".")
+  object@commands[[name]] <- methods::new("SeuratCommand",
+    name = name, time.stamp = Sys.time(), assay.used = assay,
+    # Under `do.call()` the call holds the whole object.
+    call.string = deparse(rlang::frame_call(frame), width.cutoff = 500, nlines = 1),
+    params = c(params, list(reduction = fit$name))
+  )
+  object
+}
+
+# An object with an image for each `metadata$sample`.
+new_seurat <- function(counts, coords, metadata) {
+  object <- SeuratObject::CreateSeuratObject(counts, assay = "Spatial", meta.data = metadata)
+  for (name in levels(metadata$sample)) {
+    object[[name]] <- methods::new(methods::getClass("SlideSeq", where = asNamespace("Seurat")),
+      assay = "Spatial", key = paste0(name, "_"),
+      coordinates = as.data.frame(coords[metadata$sample == name, , drop = FALSE])
+    )
+  }
+  object
+}

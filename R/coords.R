@@ -1,0 +1,67 @@
+# The kept cells' coordinates as a finite matrix, horizontal first, and whether the vertical axis points down.
+read_coords <- function(coords, found, kept, verbose, call) {
+  columns <- coordinate_columns(coords, found, call)
+  if (!length(columns) %in% 2:3) {
+    cli::cli_abort(c(
+      "Cells need two or three coordinates, not {length(columns)}.",
+      i = "Pass just those columns as {.arg coords}."
+    ), call = call)
+  }
+  as_number <- function(column) {
+    if (is.numeric(column)) as.numeric(column[kept]) else suppressWarnings(as.numeric(as.character(column[kept])))
+  }
+  values <- vapply(columns, as_number, numeric(length(kept)))
+  is_bad <- rowSums(!is.finite(values) | abs(values) > 1e150) > 0
+  if (any(is_bad)) {
+    cli::cli_abort(c(
+      "Found no spatial coordinates for {describe_cells(is_bad, found, kept)}.",
+      i = "Pass {.arg coords} with numbers for every cell, or subset the object to the cells that have them."
+    ), call = call)
+  }
+  varies <- apply(values, 2, function(axis) any(axis != axis[1]))
+  if (!any(varies)) {
+    cli::cli_abort(c("All cells have the same coordinates.", i = "Check {.arg coords}."), call = call)
+  }
+  if (ncol(values) == 3 && !all(varies)) values <- values[, -max(which(!varies))]
+  orient(values, is.null(coords) && isTRUE(found$y_down), verbose)
+}
+
+# A list of columns, each with a value for every column of the counts.
+coordinate_columns <- function(coords, found, call) {
+  as_columns <- function(table) lapply(as.data.frame(table), identity)
+  if (is.null(coords)) {
+    if (is.null(found$coords)) {
+      cli::cli_abort(c(
+        "Found no spatial coordinates in {.arg object}.",
+        i = "Pass {.arg coords}: a matrix, a data frame, or the names of metadata columns."
+      ), call = call)
+    }
+    return(as_columns(unname_rows(found$coords)))
+  }
+  if (is.character(coords) && is.null(dim(coords))) {
+    return(lapply(metadata_columns(coords, found, "coords", call), `[`, found$cells))
+  }
+  check(coords, rule("a matrix, a data frame or column names", function(x) length(dim(x)) == 2), call = call)
+  has_names <- !is.data.frame(coords) || .row_names_info(coords) > 0
+  rows <- match_cells(if (has_names) rownames(coords), nrow(coords), found, "coords", call)
+  lapply(as_columns(unname_rows(coords)), `[`, rows)
+}
+
+unname_rows <- function(table) `rownames<-`(table, NULL)
+
+# Columns named as the rows and columns of an image or array count rows downwards.
+orient <- function(values, y_down, verbose) {
+  row <- grep("(^|image|[._])row($|[._])", colnames(values), ignore.case = TRUE)
+  column <- grep("(^|image|[._])col(umn)?($|[._])", colnames(values), ignore.case = TRUE)
+  if (length(row) == 1 && length(column) == 1 && row != column) {
+    values <- values[, union(c(column, row), seq_len(ncol(values)))]
+    y_down <- TRUE
+    # On a Visium array, row and column are both even or both odd, and a row is closer than two columns.
+    parity <- (values[, 1] + values[, 2]) %% 2
+    if (all(values[, 1:2] %% 1 == 0) && all(parity == parity[1]) && length(unique(values[, 2] %% 2)) == 2) {
+      note(verbose, "Reading the coordinates as indices of Visium's hexagonal array.")
+      values[, 1:2] <- c(values[, 1], values[, 2] * sqrt(3)) / 2
+    }
+  }
+  list(coords = unname(values), y_down = y_down)
+}

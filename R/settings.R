@@ -1,0 +1,122 @@
+# Every default is written here, once. A recipe is a set of these settings.
+
+recipe_settings <- function(method, recipe) {
+  shared <- list(
+    n.features = 3000, scale.factor = 1e4, radius = NULL,
+    domain.neighbors = 50, psm.neighbors = 20, min.epochs = 100
+  )
+  paper <- switch(method,
+    spaceflow = list(
+      min.cells = 3, gene.rule = "cell_ranger", scale.max = NULL, input.pcs = NULL, graph = "alpha", k = 15,
+      n.dims = 50, spatial.weight = 0.1, n.pairs = 65536,
+      epochs = 1000, learning.rate = 1e-3, patience = 50,
+      n.pcs = NULL, cluster.method = "leiden", n.starts = 100
+    ),
+    stdgcc = list(
+      min.cells = 5, gene.rule = "seurat_v3", scale.max = 10, input.pcs = NULL, graph = "radius", k = 12,
+      hidden = c(1024, 512, 256), n.dims = 128, lambda = 0.8, variational = TRUE,
+      contrast.weight = 2, reconstruction.weight = 0.05, kl.weight = 0.005,
+      epochs = 2500, learning.rate = 1e-5, patience = NULL,
+      n.pcs = 30, cluster.method = "kmeans", n.starts = 100
+    )
+  )
+  changes <- if (method == "stdgcc" && recipe == "default") {
+    list(epochs = 250, learning.rate = 2e-4, cluster.method = "mixture", n.starts = 10)
+  }
+  override(c(shared, paper), changes)
+}
+
+default_resolution <- 1
+
+# The settings that `FindDomains()` may change without training.
+domain_settings <- c("cluster.method", "domain.neighbors", "n.pcs", "n.starts")
+
+setting_rules <- function() {
+  width <- whole_number(1, 4096)
+  weight <- number_between(0, 1e6)
+  list(
+    min.cells = whole_number(1), scale.factor = number_between(1e-6, 1e12), n.features = whole_number(1),
+    gene.rule = one_of("cell_ranger", "seurat_v3"), scale.max = optional(positive_number()),
+    input.pcs = optional(width),
+    graph = one_of("alpha", "knn", "radius"), k = whole_number(1, 500), radius = optional(positive_number()),
+    n.dims = whole_number(2, 1024), spatial.weight = weight, n.pairs = either(whole_number(1), one_of("all")),
+    hidden = rule("up to 16 whole numbers from 1 to 4,096", function(x) {
+      (is.null(x) || is.numeric(x)) && length(x) <= 16 && all(vapply(x, width$accepts, NA))
+    }),
+    lambda = number_between(0, 1), variational = flag(),
+    contrast.weight = weight, reconstruction.weight = weight, kl.weight = weight,
+    epochs = whole_number(1), learning.rate = positive_number(),
+    min.epochs = whole_number(0), patience = optional(whole_number(1)),
+    n.pcs = optional(width), cluster.method = one_of("leiden", "kmeans", "mixture"), n.starts = whole_number(1, 1000),
+    domain.neighbors = whole_number(2, 500), psm.neighbors = whole_number(2, 500)
+  )
+}
+
+# Unlike `modifyList()`, keeps a setting that is changed to `NULL`.
+override <- function(settings, changes) {
+  settings[names(changes)] <- changes
+  settings
+}
+
+# Checks what the user passed in `...`, and applies it.
+apply_settings <- function(settings, given, allowed, call) {
+  names <- rlang::names2(given)
+  if (!all(nzchar(names)) || anyDuplicated(names)) {
+    cli::cli_abort("Every setting in {.arg ...} must be named, and given once.", call = call)
+  }
+  for (name in setdiff(names, allowed)) {
+    known <- c(allowed, setdiff(names(formals(rlang::frame_fn(call))), "..."))
+    closest <- known[which.min(utils::adist(name, known))]
+    cli::cli_abort(c("There is no argument {.arg {name}}.", i = "Did you mean {.arg {closest}}?"), call = call)
+  }
+  rules <- setting_rules()
+  for (name in names) check(given[[name]], rules[[name]], name, call)
+  override(settings, given)
+}
+
+# Settles the settings that depend on each other or on the coordinates.
+reconcile_settings <- function(settings, given, dimensions, verbose, call) {
+  if (settings$graph == "alpha" && dimensions == 3) {
+    if ("graph" %in% given) {
+      cli::cli_abort(c(
+        "The alpha complex needs two coordinates, not three.",
+        i = "Use {.code graph = \"knn\"} or {.code graph = \"radius\"}."
+      ), call = call)
+    }
+    settings$graph <- if (is.null(settings$radius)) "knn" else "radius"
+    note(verbose, "Using the {settings$graph} graph, as there are three coordinates.")
+  }
+  if (settings$graph == "knn" && !is.null(settings$radius)) {
+    cli::cli_abort(c("The kNN graph has no {.arg radius}.", i = "Set {.arg k} instead."), call = call)
+  }
+  if (identical(settings$contrast.weight + settings$reconstruction.weight == 0, TRUE)) {
+    cli::cli_abort(c(
+      "The network has nothing to learn from.",
+      i = "Keep {.arg contrast.weight} or {.arg reconstruction.weight} above zero."
+    ), call = call)
+  }
+  settings
+}
+
+# The named settings, spelt as the core's structs spell them.
+core_fields <- function(settings, ...) {
+  fields <- settings[c(...)]
+  stats::setNames(fields, chartr(".", "_", names(fields)))
+}
+
+core_model_settings <- function(method, settings) {
+  if (identical(settings$n.pairs, "all")) settings["n.pairs"] <- list(NULL)
+  settings$hidden <- as.list(settings$hidden)
+  network <- switch(method,
+    spaceflow = core_fields(settings, "n.dims", "spatial.weight", "n.pairs"),
+    stdgcc = core_fields(
+      settings, "hidden", "n.dims", "lambda", "variational", "contrast.weight", "reconstruction.weight", "kl.weight"
+    )
+  )
+  c(core_fields(settings, "input.pcs", "seed"), list(
+    expression = core_fields(settings, "min.cells", "scale.factor", "gene.rule", "n.features", "scale.max"),
+    graph = core_fields(settings, "graph", "k", "radius"),
+    network = stats::setNames(list(network), method),
+    schedule = core_fields(settings, "epochs", "learning.rate", "min.epochs", "patience")
+  ))
+}

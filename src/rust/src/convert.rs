@@ -1,0 +1,63 @@
+//! Values between R and the core.
+
+use extendr_api::prelude::*;
+use extendr_api::{Error, Result};
+use ndarray::Array2;
+use spaceflow_core::expression::Counts;
+
+pub fn from_r<T: serde::de::DeserializeOwned>(value: &Robj) -> Result<T> {
+    extendr_api::deserializer::from_robj(value)
+}
+
+/// Reads a `dgCMatrix` in place, and gives the R vectors that own its memory.
+///
+/// # Safety
+/// The counts must not be used once those vectors are dropped.
+pub unsafe fn borrow_counts(matrix: &Robj, logged: bool) -> Result<(Counts<'static>, Vec<Robj>)> {
+    let slot =
+        |name: &str| matrix.get_attrib(name).ok_or_else(|| Error::Other(format!("no slot {name}")));
+    let (dim, p, i, x) = (slot("Dim")?, slot("p")?, slot("i")?, slot("x")?);
+    // SAFETY: R does not move a vector, and copies one that is also held here before changing it.
+    let counts = unsafe {
+        Counts {
+            genes: <&[i32]>::try_from(&dim)?[0] as usize,
+            offsets: &*std::ptr::from_ref(<&[i32]>::try_from(&p)?),
+            gene_indices: &*std::ptr::from_ref(<&[i32]>::try_from(&i)?),
+            values: &*std::ptr::from_ref(<&[f64]>::try_from(&x)?),
+            logged,
+        }
+    };
+    Ok((counts, vec![p, i, x]))
+}
+
+/// A row-major copy of a double matrix.
+pub fn array<T>(matrix: &Robj, convert: fn(f64) -> T) -> Result<Array2<T>> {
+    let matrix = RMatrix::<f64>::try_from(matrix)?;
+    let (rows, values) = (matrix.nrows(), matrix.data());
+    Ok(Array2::from_shape_fn((rows, matrix.ncols()), |(row, column)| {
+        convert(values[column * rows + row])
+    }))
+}
+
+pub fn r_matrix<T: Copy + Into<f64>>(array: &Array2<T>) -> Robj {
+    RMatrix::<f64>::new_matrix(array.nrows(), array.ncols(), |row, column| {
+        array[[row, column]].into()
+    })
+    .into()
+}
+
+/// R's positive integers, counted from zero.
+pub fn indices(vector: &Robj) -> Result<Vec<usize>> {
+    let index = |&value: &i32| {
+        usize::try_from(i64::from(value) - 1).map_err(|error| Error::Other(error.to_string()))
+    };
+    <&[i32]>::try_from(vector)?.iter().map(index).collect()
+}
+
+pub fn one_based(indices: impl IntoIterator<Item = usize>) -> Vec<i32> {
+    indices.into_iter().map(|index| index as i32 + 1).collect()
+}
+
+pub fn numbers(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    values.collect()
+}
