@@ -2,7 +2,9 @@
 
 # Each image is a sample. A cell in several images, as after `Crop()`, belongs to the largest.
 read_images <- function(object, cells) {
-  images <- lapply(object@images, image_positions)
+  # An FOV may hold molecules and no cells.
+  has_cells <- function(image) !inherits(image, "FOV") || length(image@boundaries) > 0
+  images <- lapply(Filter(has_cells, object@images), image_positions)
   rows <- lapply(images, function(image) match(cells, image$cell))
   sizes <- vapply(rows, function(rows) sum(!is.na(rows)), 0L)
   if (!any(sizes > 0)) {
@@ -40,20 +42,18 @@ image_positions <- function(image) {
     # The convention is the object's, not the installed Seurat's; old objects lack the slot.
     x_first <- is_visium && identical(attr(image, "coords_x_orientation"), "horizontal")
     axes <- if (x_first) 1:2 else 2:1
-    return(positions(centroids@cells, centroids@coords[, axes[1]], centroids@coords[, axes[2]], is_visium))
+    return(positions(centroids$cell, centroids[[axes[1]]], centroids[[axes[2]]], is_visium))
   }
   table <- SeuratObject::GetTissueCoordinates(image)
   axes <- if (utils::packageVersion("Seurat") >= "5.4.0") 1:2 else 2:1
   positions(SeuratObject::Cells(image), table[[axes[1]]], table[[axes[2]]], TRUE)
 }
 
+# A table of `x`, `y` and `cell`, from the stored centroids or else from the segmentation.
 fov_centroids <- function(image) {
   stored <- Filter(function(boundary) inherits(boundary, "Centroids"), image@boundaries)
   if (length(stored) > 0) {
-    return(stored[[1]])
+    return(data.frame(x = stored[[1]]@coords[, 1], y = stored[[1]]@coords[, 2], cell = stored[[1]]@cells))
   }
-  if (length(image@boundaries) == 0) {
-    return(methods::new("Centroids", coords = matrix(0, 0, 2)))
-  }
-  SeuratObject::as.Centroids(image@boundaries[[1]])
+  SeuratObject::GetTissueCoordinates(image@boundaries[[1]], full = FALSE)
 }

@@ -1,0 +1,54 @@
+# Every target installs what it needs. R and Rust are the user's own where they serve, and
+# otherwise come from conda-forge. Tools are kept in CACHE, and all output goes to build/.
+
+export CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spaceflowr
+export CARGO_TARGET_DIR ?= $(CURDIR)/build/target
+export DATA ONLY
+SHARED ?= ../shared
+
+WITH = tools/with-r.sh
+INSTALL = tools/install.sh build/library
+CARGO = --manifest-path src/rust/Cargo.toml
+PEERS = $(CACHE)/peers
+
+.PHONY: demo test test-bioc lint check docs bench fixtures cuda gpu-check clean
+
+demo:
+	$(WITH) "Seurat $${DATA:+hdf5r $$(find -L "$$DATA" -name 'tissue_positions.parquet' | sed -n '1s/.*/arrow/p')}" \
+	  '$(INSTALL) && Rscript tools/demo.R'
+
+test:
+	$(WITH) "Seurat testthat withr" \
+	  'cargo test --release --locked $(CARGO) -p spaceflow-core && $(INSTALL) && Rscript tools/test.R'
+
+test-bioc:
+	$(WITH) "" 'tools/in-trixie.sh "tools/install.sh build/library-trixie && Rscript tools/test.R --no-skips"'
+
+lint:
+	$(WITH) "lintr testthat" 'cargo fmt --all --check $(CARGO) && \
+	  cargo clippy --locked $(CARGO) --workspace --all-targets -- -D warnings && \
+	  $(INSTALL) && Rscript tools/lint.R'
+
+check:
+	$(WITH) "Seurat testthat withr" tools/check.sh
+
+docs:
+	$(WITH) roxygen2 "Rscript -e 'roxygen2::roxygenise(load_code = \"source\")'"
+
+bench: $(PEERS)/ready
+	$(WITH) Seurat '$(INSTALL) && Rscript inst/benchmarks/run.R "$(SHARED)" "$(PEERS)/bin/python" docs/benchmarks.md'
+
+fixtures: $(PEERS)/ready
+	"$(PEERS)/bin/python" tools/make_fixtures.py
+
+$(PEERS)/ready:
+	bash "$(SHARED)/peers/setup" "$(PEERS)" && touch "$@"
+
+cuda:
+	$(WITH) "" tools/build-cuda.sh
+
+gpu-check:
+	OWN_R=no $(WITH) "" 'tools/build-cuda.sh && tools/gpu-check/pack.sh'
+
+clean:
+	rm -rf build src/*.o src/*.so src/Makevars

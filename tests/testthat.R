@@ -1,0 +1,4 @@
+library(testthat)
+library(SpaceFlowR)
+
+test_check("SpaceFlowR")

@@ -1,0 +1,38 @@
+test_that("a panic in Rust is an R error", {
+  broken <- tissue$counts
+  broken@i[1] <- 1000000L
+  expect_error(quick_matrix(broken), "Internal error")
+  expect_same_fit(quick_matrix())
+})
+
+test_that("diverging training is an error", {
+  expect_error(quick_matrix(learning.rate = 1e30), "learning.rate")
+})
+
+test_that("an interrupt stops training and leaves R usable", {
+  outcome <- tryCatch(
+    {
+      system(sprintf("(sleep 0.5; kill -INT %d)", Sys.getpid()), wait = FALSE)
+      quick_matrix(epochs = 1e6, patience = NULL)
+    },
+    interrupt = function(condition) "interrupted"
+  )
+  expect_identical(outcome, "interrupted")
+  expect_same_fit(quick_matrix())
+})
+
+test_that("a forked process can fit after its parent has", {
+  job <- parallel::mcparallel(quick_matrix())
+  fit <- parallel::mccollect(job, wait = FALSE, timeout = 120)
+  if (is.null(fit)) tools::pskill(job$pid, tools::SIGKILL)
+  expect_same_fit(fit[[1]])
+})
+
+test_that("the progress bar counts epochs", {
+  withr::local_options(cli.progress_show_after = 0, cli.dynamic = FALSE)
+  shown <- said(local({
+    show_progress(list(stage = "Training", done = 3, total = 10), TRUE, environment())
+    cli::cli_progress_update(set = 4, force = TRUE)
+  }))
+  expect_match(shown, "Training.*epoch 4 of at most 10")
+})

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Builds the package with CUDA into build/library-cuda. It needs no GPU.
+set -euo pipefail
+if ! command -v nvcc >/dev/null; then
+  toolkit=$CACHE/cuda
+  [ -x "$toolkit/bin/nvcc" ] || tools/conda.sh "$toolkit" cuda-version=13.0 cuda-nvcc-impl cuda-nvcc-tools \
+    cuda-cudart-dev cuda-driver-dev cuda-nvrtc-dev libcublas-dev libcurand-dev
+  export CUDA_HOME=$toolkit/targets/$(uname -m)-linux PATH=$PATH:$toolkit/bin:$toolkit/nvvm/bin
+fi
+export SPACEFLOWR_CUDA=1 CARGO_TARGET_DIR=$CARGO_TARGET_DIR-cuda
+tools/install.sh build/library-cuda
+ptx=$(ls -t "$CARGO_TARGET_DIR"/release/build/spaceflow-core-*/out/kernels.ptx | head -n 1)
+written=$(grep -c '^KERNEL(' src/rust/core/src/ops/gpu/kernels.cu)
+compiled=$(grep -c '\.entry ' "$ptx")
+echo "Compiled $compiled of $written kernels."
+[ "$compiled" -eq "$written" ]

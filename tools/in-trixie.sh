@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# in-trixie.sh COMMAND: runs COMMAND in a Debian trixie folder, which has Bioconductor and an older Seurat.
+# Needs root, on Debian or a system like it.
+set -euo pipefail
+root=$CACHE/trixie
+packages="r-base-core r-cran-seurat r-bioc-spatialexperiment r-cran-testthat r-cran-withr gcc g++ make libc6-dev"
+
+if [ "$(cat "$root/installed" 2>/dev/null)" != "$packages" ]; then
+  if [ ! -x "$root/usr/bin/apt-get" ] || [ -d "$root/debootstrap" ]; then
+    command -v debootstrap >/dev/null || { apt-get update && apt-get install -y debootstrap; }
+    mirror=$(awk '/^URIs:/ {print $2; exit}' /etc/apt/sources.list.d/debian.sources 2>/dev/null || true)
+    mkdir -p "$root"
+    debootstrap --variant=minbase trixie "$root" ${mirror:+"$mirror"}
+  fi
+  cp /etc/hosts /etc/resolv.conf "$root/etc/"
+  chroot "$root" sh -c "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $packages"
+  echo "$packages" >"$root/installed"
+fi
+
+cargo fetch --locked --manifest-path src/rust/Cargo.toml
+# A copy, so that compiled crates are reused but nothing linked in there comes back.
+target=$PWD/build/target-trixie
+if [ ! -d "$target" ] && [ -d "$CARGO_TARGET_DIR/release" ]; then
+  mkdir -p "$target"
+  cp -a "$CARGO_TARGET_DIR/release" "$target/"
+fi
+cargo_home=${CARGO_HOME:-$HOME/.cargo}
+toolchain=$(rustc --print sysroot)
+
+# The mounts exist only in the new namespace, and end with it.
+unshare --mount bash -ec '
+  root=$1 command=$2 toolchain=$3 cargo_home=$4 target=$5
+  for folder in /dev /proc "$PWD" "$toolchain" "$cargo_home"; do
+    mkdir -p "$root$folder"
+    mount --rbind "$folder" "$root$folder"
+  done
+  exec chroot "$root" env -i --chdir="$PWD" HOME=/root LANG=C.UTF-8 PATH="/usr/bin:$toolchain/bin" \
+    CARGO_HOME="$cargo_home" CARGO_TARGET_DIR="$target" CARGO_NET_OFFLINE=true \
+    R_LIBS="$PWD/build/library-trixie" bash -c "$command"
+' in-trixie "$root" "$1" "$toolchain" "$cargo_home" "$target"
