@@ -36,7 +36,7 @@ docs:
 	$(WITH) roxygen2 "Rscript -e 'roxygen2::roxygenise(load_code = \"source\")'"
 
 bench: $(PEERS)/ready
-	$(WITH) Seurat '$(INSTALL) && Rscript inst/benchmarks/run.R "$(SHARED)" "$(PEERS)/bin/python" docs/benchmarks.md'
+	$(WITH) "Seurat jsonlite" '$(INSTALL) && Rscript inst/benchmarks/run.R "$(SHARED)" "$(PEERS)/bin/python" docs/benchmarks.md'
 
 fixtures: $(PEERS)/ready
 	"$(PEERS)/bin/python" tools/make_fixtures.py

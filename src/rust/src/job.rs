@@ -10,6 +10,9 @@ use std::time::Duration;
 /// How long a cancelled job is given to let go of its input.
 const GRACE: Duration = Duration::from_millis(400);
 
+/// The largest freed buffer that the allocator keeps for reuse during a job.
+const KEPT_KIB: std::ffi::c_long = 4 << 20;
+
 /// Builds the result on R's thread.
 type Outcome = spaceflow_core::Result<Box<dyn FnOnce() -> List + Send>>;
 
@@ -26,6 +29,8 @@ impl Job {
         borrowed: Vec<Robj>,
         work: impl FnOnce(&Progress) -> spaceflow_core::Result<Finish> + Send + 'static,
     ) -> extendr_api::Result<ExternalPtr<Self>> {
+        // By default, mimalloc too gives back buffers of 32 MB or more the moment they are freed.
+        mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, KEPT_KIB);
         let (progress, (sender, outcome)) = (Arc::new(Progress::default()), channel::<Outcome>());
         let shared = Arc::clone(&progress);
         let run = move || {

@@ -1,7 +1,8 @@
 //! The steps after training. They share one neighbour search, and run side by side.
 
 use crate::domains::{self, DomainSettings, Domains};
-use crate::neighbours::Neighbours;
+use crate::neighbours::{Effort, Index, Neighbours};
+use crate::order::{inverse, pick};
 use crate::pca::principal_components;
 use crate::trajectory::{self, Trajectory};
 use crate::{Progress, Result};
@@ -31,9 +32,11 @@ pub fn analyse(
         Some(count) => principal_components(embedding, count.get())?.scores,
         None => embedding,
     };
-    let (points, seed) = (points.view(), settings.seed);
+    let index = Index::new(points, Effort::default(), settings.seed, progress)?;
+    let (points, seed, slots) = (index.points.view(), settings.seed, inverse(&index.order));
+    let roots = &pick(&slots, roots);
     let k = settings.psm_neighbors.max(settings.domains.as_ref().map(|step| step.domain_neighbors));
-    let neighbours = Neighbours::find(points, k.map_or(2, NonZeroUsize::get), seed, progress)?;
+    let neighbours = Neighbours::find(&index, k.map_or(2, NonZeroUsize::get), progress)?;
     progress.begin(if settings.domains.is_some() {
         "Finding domains"
     } else {
@@ -52,5 +55,40 @@ pub fn analyse(
                 .map(|k| trajectory::find(points, &neighbours, k, roots, seed, progress))
         },
     );
-    Ok((domains.transpose()?, trajectory.transpose()?))
+    let domains = domains.transpose()?.map(|found| Domains {
+        labels: pick(&found.labels, &slots),
+        confidence: pick(&found.confidence, &slots),
+        ..found
+    });
+    let trajectory = trajectory.transpose()?.map(|found| Trajectory {
+        pseudotime: pick(&found.pseudotime, &slots),
+        root: index.order[found.root],
+    });
+    Ok((domains, trajectory))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{correlation, settings, uniform};
+
+    #[test]
+    fn results_on_many_cells_come_back_in_the_inputs_order() {
+        // Two bars with a gap between them, and too many cells for the exact search.
+        let mut points = uniform((21_000, 2), 1);
+        points.column_mut(0).mapv_inplace(|x| 5.0 * x + x.signum());
+        let along: Vec<f64> = points.column(0).iter().map(|&x| x.into()).collect();
+        let first = along.iter().position(|&x| x < -5.95).unwrap();
+        let settings = settings!("seed": 1, "psm_neighbors": 20, "domains": {
+            "n_domains": 2, "resolution": 1.0, "cluster_method": "kmeans", "n_starts": 2, "domain_neighbors": 20
+        });
+        let (domains, trajectory) =
+            analyse(points, &[first], &settings, &Progress::default()).unwrap();
+        let (labels, trajectory) = (domains.unwrap().labels, trajectory.unwrap());
+        assert!(
+            labels.iter().zip(&along).all(|(&label, &x)| (label == labels[first]) == (x < 0.0))
+        );
+        assert_eq!((trajectory.root, trajectory.pseudotime[first]), (first, 0.0));
+        assert!(correlation(&trajectory.pseudotime, &along) > 0.95);
+    }
 }

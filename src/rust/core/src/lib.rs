@@ -13,6 +13,7 @@ mod kmeans;
 pub mod model;
 mod neighbours;
 pub mod ops;
+mod order;
 mod parallel;
 mod pca;
 mod progress;

@@ -56,13 +56,16 @@ impl Csr {
             part.entries.shrink_to_fit();
             Ok(part)
         };
-        let parts: Vec<Self> = blocks(rows, 256).map(build).collect::<Result<_>>()?;
+        Ok(Self::stacked(columns, blocks(rows, 256).map(build).collect::<Result<_>>()?))
+    }
+
+    pub fn stacked(columns: usize, parts: Vec<Self>) -> Self {
         let mut whole = Self::empty(columns);
         whole.entries.reserve_exact(parts.iter().map(|part| part.entries.len()).sum());
         for part in parts {
             part.iter().for_each(|row| whole.push_row(row.iter().copied()));
         }
-        Ok(whole)
+        whole
     }
 
     /// Groups `(row, entry)` pairs by row, keeping their order within a row.

@@ -108,9 +108,10 @@ impl Network {
         Ok(parts.into_iter().map(|part| coarse[part]).collect())
     }
 
+    /// Random within windows that fit the cache.
     fn shuffled_nodes(&self, rng: &mut Generator) -> Vec<usize> {
         let mut nodes: Vec<usize> = (0..self.len()).collect();
-        nodes.shuffle(rng);
+        nodes.chunks_mut(8192).for_each(|window| window.shuffle(rng));
         nodes
     }
 

@@ -7,6 +7,7 @@ mod resolution;
 use crate::distance::Panels;
 use crate::kmeans::{assign, lloyd};
 use crate::neighbours::Neighbours;
+use crate::order::inverse;
 use crate::random::{Purpose, stream, subset};
 use crate::{Progress, Result};
 use leiden::Network;
@@ -134,8 +135,7 @@ fn number_by_size(labels: &mut [usize]) {
     labels.iter().for_each(|&label| sizes[label] += 1);
     let mut largest_first: Vec<usize> = (0..sizes.len()).collect();
     largest_first.sort_by_key(|&label| std::cmp::Reverse(sizes[label]));
-    let mut ranks = vec![0; sizes.len()];
-    largest_first.into_iter().enumerate().for_each(|(rank, label)| ranks[label] = rank);
+    let ranks = inverse(&largest_first);
     labels.iter_mut().for_each(|label| *label = ranks[*label]);
 }
 

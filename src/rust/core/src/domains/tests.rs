@@ -4,7 +4,7 @@ use ndarray::Array2;
 
 fn domains(points: &Array2<f32>, method: &str, wanted: usize) -> Domains {
     let progress = Progress::default();
-    let neighbours = Neighbours::find(points.view(), 15, 1, &progress).unwrap();
+    let neighbours = Neighbours::exact(points, 15);
     let settings = settings!("n_domains": wanted, "resolution": 1.0, "cluster_method": method, "n_starts": 20, "domain_neighbors": 15);
     find(points.view(), &neighbours, &settings, 1, &progress).unwrap()
 }
@@ -13,7 +13,7 @@ fn domains(points: &Array2<f32>, method: &str, wanted: usize) -> Domains {
 fn leiden_quality_is_within_one_percent_of_igraphs() {
     let (reference, progress) = (fixture("embedding"), Progress::default());
     for name in ["points", "cloud"] {
-        let neighbours = Neighbours::find(reference.matrix(name).view(), 20, 1, &progress).unwrap();
+        let neighbours = Neighbours::exact(&reference.matrix(name), 20);
         let network = Network::new(neighbours.connectivities(20, &progress).unwrap());
         for (resolution, quality, labels) in
             reference.get::<Vec<(f64, f64, Vec<usize>)>>(&format!("{name}.leiden"))

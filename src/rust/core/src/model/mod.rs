@@ -11,6 +11,7 @@ pub use trainer::{History, Schedule};
 
 use crate::expression::{self, Counts, ExpressionSettings};
 use crate::ops::{Features, Graph, Hardware, Shuffle, Tape, to_array};
+use crate::order::{inverse, pick};
 use crate::pca::principal_components;
 use crate::space::{GraphSettings, Layout};
 use crate::sparse::Csr;
@@ -108,7 +109,7 @@ pub fn fit(
         }
     };
 
-    let batches: Vec<usize> = layout.order.iter().map(|&cell| data.batches[cell]).collect();
+    let batches = pick(data.batches, &layout.order);
     let history = trainer::train(
         &*network,
         &parameters,
@@ -122,8 +123,7 @@ pub fn fit(
     if !ordered.iter().all(|value| value.abs() < 1e15) {
         return Err(trainer::diverged());
     }
-    let mut rows = vec![0; layout.order.len()];
-    layout.order.iter().enumerate().for_each(|(row, &cell)| rows[cell] = row);
+    let rows = inverse(&layout.order);
     for (name, tensor) in network.encoder_weights(&mut Tape::new(progress))? {
         weights.push((name, to_array(&tensor)?));
     }

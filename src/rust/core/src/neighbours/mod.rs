@@ -2,18 +2,30 @@
 
 mod search;
 
+pub(crate) use search::{Effort, Index};
+
 use crate::sparse::{Csr, Entry};
 use crate::{Progress, Result};
-use ndarray::ArrayView2;
 
 /// Each cell's nearest other cells with their distances, nearest first.
-pub struct Neighbours(Csr);
+pub(crate) struct Neighbours(Csr);
 
 impl Neighbours {
     /// As in scanpy, `k` counts the cell itself. A search for more starts with the same cells.
-    pub fn find(points: ArrayView2<f32>, k: usize, seed: i32, progress: &Progress) -> Result<Self> {
-        let others = k.min(points.nrows()) - 1;
-        search::nearest(points, others, &search::Effort::default(), seed, progress).map(Self)
+    pub fn find(index: &Index, k: usize, progress: &Progress) -> Result<Self> {
+        index.nearest(k.min(index.order.len()) - 1, progress).map(Self)
+    }
+
+    /// For data small enough to keep its order.
+    #[cfg(test)]
+    pub fn exact(points: &ndarray::Array2<f32>, k: usize) -> Self {
+        let progress = Progress::default();
+        Self::find(
+            &Index::new(points.clone(), Effort::default(), 1, &progress).unwrap(),
+            k,
+            &progress,
+        )
+        .unwrap()
     }
 
     pub(crate) fn of(&self, cell: usize, k: usize) -> &[Entry] {
@@ -28,26 +40,31 @@ impl Neighbours {
             let near = self.of(cell, k);
             let rho = near.iter().map(|other| other.value).find(|&distance| distance > 0.0);
             let excess = |other: &Entry| (other.value - rho.unwrap_or(0.0)).max(0.0);
-            let weight = |other: &Entry, sigma: f32| (-excess(other) / sigma).exp();
+            entries.extend(near.iter().map(|other| Entry::new(other.index(), excess(other))));
             let size = (near.len() + 1) as f32;
             let mean = near.iter().map(|other| other.value).sum::<f32>() / size;
-            let mass = |sigma: f32| near.iter().map(|other| weight(other, sigma)).sum::<f32>();
-            let sigma = bandwidth(mass, size.log2(), mean.max(1e-20));
-            entries
-                .extend(near.iter().map(|other| Entry::new(other.index(), weight(other, sigma))));
+            let rate = decay_rate(entries, size.log2(), 1e3 / mean.max(1e-20));
+            entries.iter_mut().for_each(|entry| entry.value = (-rate * entry.value).exp());
         })?;
         directed.symmetrised(progress, |a, b| a + b - a * b)
     }
 }
 
-/// Solves `mass(sigma) = target` by bisection, going no lower than a thousandth of `scale`.
-fn bandwidth(mass: impl Fn(f32) -> f32, target: f32, scale: f32) -> f32 {
-    let (mut low, mut high) = (scale * 1e-3, scale * 1e3);
-    for _ in 0..20 {
-        let middle = low.sqrt() * high.sqrt();
-        *if mass(middle) > target { &mut high } else { &mut low } = middle;
+/// The rate, up to `limit`, at which `exp(-rate * excess)` sums to `target`. The sum's logarithm
+/// is convex, so Newton's steps approach it from below.
+fn decay_rate(excesses: &[Entry], target: f32, limit: f32) -> f32 {
+    let mut rate = 0.0;
+    for _ in 0..64 {
+        let (mass, moment) = excesses.iter().fold((0.0, 0.0), |(mass, moment), excess| {
+            let weight = f32::exp(-rate * excess.value);
+            (mass + weight, moment + weight * excess.value)
+        });
+        if mass < target + 1e-4 || rate == limit {
+            break;
+        }
+        rate = limit.min(rate + (mass / target).ln() * mass / moment);
     }
-    high
+    rate
 }
 
 #[cfg(test)]
@@ -58,8 +75,7 @@ mod tests {
     #[test]
     fn connectivities_match_scanpy() {
         let (reference, progress) = (fixture("embedding"), Progress::default());
-        let neighbours =
-            Neighbours::find(reference.matrix("points").view(), 50, 1, &progress).unwrap();
+        let neighbours = Neighbours::exact(&reference.matrix("points"), 50);
         let degrees = neighbours.connectivities(20, &progress).unwrap().row_sums();
         let degrees: Vec<f32> = degrees.into_iter().map(|degree| degree as f32).collect();
         assert_close(&degrees, &reference.matrix("degrees"), 1e-3, "weighted degrees");

@@ -2,14 +2,16 @@
 
 use crate::distance::{PANEL, Panels, point};
 use crate::kmeans::{assign, lloyd};
-use crate::parallel::vectorised;
+use crate::parallel::{blocks, vectorised};
 use crate::random::{Purpose, stream, subset};
 use crate::sparse::{Csr, Entry};
 use crate::{Progress, Result};
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, Axis};
 use rayon::prelude::*;
+use std::cmp::Reverse;
+use std::ops::Range;
 
-pub(super) struct Effort {
+pub(crate) struct Effort {
     /// Up to this many points, every pair is compared.
     exact_up_to: usize,
     /// Beyond, a point is compared with the nearest lists, until both minima are met.
@@ -24,109 +26,126 @@ impl Default for Effort {
 }
 
 struct List {
-    members: Vec<usize>,
+    members: Range<usize>,
     panels: Panels,
 }
 
-pub(super) fn nearest(
-    points: ArrayView2<f32>,
-    k: usize,
-    effort: &Effort,
-    seed: i32,
-    progress: &Progress,
-) -> Result<Csr> {
-    let (centres, lists) = partition(points, effort, seed, progress)?;
-    // Queries from one list visit much the same lists, so a batch reuses each panel from cache.
-    let queries: Vec<usize> = lists.iter().flat_map(|list| list.members.clone()).collect();
-    let batches = queries.par_chunks(128).map(|batch| {
-        let mut visitors = vec![Vec::new(); lists.len()];
-        for (slot, &query) in batch.iter().enumerate() {
-            for list in lists_to_visit(point(points, query), &centres, &lists, effort) {
-                visitors[list].push(slot);
-            }
-        }
-        // The most visited lists go first: they tighten the bounds soonest.
-        let mut visits: Vec<_> =
-            lists.iter().zip(visitors).filter(|visit| !visit.1.is_empty()).collect();
-        visits.sort_by_key(|(_, slots)| std::cmp::Reverse(slots.len()));
-        let mut best: Vec<Best> = batch.iter().map(|&query| Best::new(query, k)).collect();
-        for (list, slots) in visits {
-            progress.check()?;
-            scan(points, list, &slots, &mut best);
-        }
-        Ok(best.into_iter().flat_map(Best::finish).collect::<Vec<_>>())
-    });
-    let found: Vec<_> = batches.collect::<Result<_>>()?;
-    Ok(Csr::from_pairs((points.nrows(), points.nrows()), found.iter().flatten().copied()))
+/// Points, reordered list by list. Neighbours then lie close in memory for every later step too.
+pub(crate) struct Index {
+    pub points: Array2<f32>,
+    /// The input's row of each point.
+    pub order: Vec<usize>,
+    centres: Panels,
+    lists: Vec<List>,
+    effort: Effort,
 }
 
-fn partition(
-    points: ArrayView2<f32>,
-    effort: &Effort,
-    seed: i32,
-    progress: &Progress,
-) -> Result<(Panels, Vec<List>)> {
-    let len = points.nrows();
-    let (centres, labels) = if len <= effort.exact_up_to {
-        (Array2::zeros((1, points.ncols())), vec![0; len])
-    } else {
-        let (count, mut rng) = (len.isqrt(), stream(seed, Purpose::Neighbours, 0));
-        let sample = points.select(Axis(0), &subset(len, 40 * count, &mut rng));
-        let (centres, _) =
-            lloyd((sample.view(), &Panels::new(sample.view())), count, 6, &mut rng, progress)?;
-        let labels = assign(&Panels::new(points), centres.view(), progress)?.labels;
-        (centres, labels)
-    };
-    let mut groups = vec![Vec::new(); centres.nrows()];
-    labels.into_iter().enumerate().for_each(|(row, label)| groups[label].push(row));
-    let list = |members: Vec<usize>| List {
-        panels: Panels::of_rows(points, members.iter().copied()),
-        members,
-    };
-    Ok((Panels::new(centres.view()), groups.into_par_iter().map(list).collect()))
-}
-
-fn lists_to_visit(query: &[f32], centres: &Panels, lists: &[List], effort: &Effort) -> Vec<usize> {
-    let mut distances = Vec::new();
-    centres.to_all(query, &mut distances);
-    let keys = distances
-        .iter()
-        .enumerate()
-        .map(|(list, &distance)| std::cmp::Reverse(key(distance, list)));
-    let mut queue: std::collections::BinaryHeap<_> = keys.collect();
-    let (mut chosen, mut candidates) = (Vec::new(), 0);
-    while chosen.len() < effort.min_lists || candidates < effort.min_candidates {
-        let Some(next) = queue.pop() else { break };
-        let list = next.0 as u32 as usize;
-        candidates += lists[list].members.len();
-        chosen.push(list);
+impl Index {
+    pub fn new(
+        points: Array2<f32>,
+        effort: Effort,
+        seed: i32,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let len = points.nrows();
+        let (centres, labels) = if len <= effort.exact_up_to {
+            (Array2::zeros((1, points.ncols())), vec![0; len])
+        } else {
+            let (count, mut rng) = (len.isqrt(), stream(seed, Purpose::Neighbours, 0));
+            let sample = points.select(Axis(0), &subset(len, 40 * count, &mut rng));
+            let (centres, _) =
+                lloyd((sample.view(), &Panels::new(sample.view())), count, 6, &mut rng, progress)?;
+            let labels = assign(&Panels::new(points.view()), centres.view(), progress)?.labels;
+            (centres, labels)
+        };
+        let mut order: Vec<usize> = (0..len).collect();
+        order.sort_by_key(|&row| labels[row]);
+        let points = points.select(Axis(0), &order);
+        let start = |list: usize| order.partition_point(|&row| labels[row] < list);
+        let lists = (0..centres.nrows()).into_par_iter().map(|list| {
+            let members = start(list)..start(list + 1);
+            List { panels: Panels::of_rows(points.view(), members.clone()), members }
+        });
+        Ok(Self {
+            lists: lists.collect(),
+            centres: Panels::new(centres.view()),
+            points,
+            order,
+            effort,
+        })
     }
-    chosen
-}
 
-fn scan(points: ArrayView2<f32>, list: &List, slots: &[usize], best: &mut [Best]) {
-    let mut scratch = [0.0; PANEL];
-    vectorised(
-        #[inline(always)]
-        || {
-            for (panel, members) in list.members.chunks(PANEL).enumerate() {
-                for &slot in slots {
-                    let best = &mut best[slot];
-                    list.panels.to_panel(point(points, best.query), panel, &mut scratch);
-                    let passes =
-                        |(bit, &found): (usize, &f32)| u64::from(found <= best.bound) << bit;
-                    let mut hits =
-                        scratch.iter().enumerate().map(passes).fold(0, |all, hit| all | hit);
-                    hits &= u64::MAX >> (PANEL - members.len());
-                    while hits != 0 {
-                        let hit = hits.trailing_zeros() as usize;
-                        best.offer(scratch[hit], members[hit]);
-                        hits &= hits - 1;
+    pub(super) fn nearest(&self, k: usize, progress: &Progress) -> Result<Csr> {
+        let len = self.order.len();
+        // Neighbouring queries visit much the same lists, so a batch reuses each panel from cache.
+        let batches = blocks(len, 128).map(|batch| {
+            let mut visitors = vec![Vec::new(); self.lists.len()];
+            for (slot, query) in batch.clone().enumerate() {
+                self.lists_to_visit(query).into_iter().for_each(|list| visitors[list].push(slot));
+            }
+            // The most visited lists go first: they tighten the bounds soonest.
+            let mut visits: Vec<_> =
+                self.lists.iter().zip(visitors).filter(|visit| !visit.1.is_empty()).collect();
+            visits.sort_by_key(|(_, slots)| Reverse(slots.len()));
+            let mut best: Vec<Best> = batch.map(|query| Best::new(query, k)).collect();
+            for (list, slots) in visits {
+                progress.check()?;
+                self.scan(list, &slots, &mut best);
+            }
+            let mut rows = Csr::empty(len);
+            best.into_iter().for_each(|best| rows.push_row(best.finish()));
+            Ok(rows)
+        });
+        Ok(Csr::stacked(len, batches.collect::<Result<_>>()?))
+    }
+
+    fn lists_to_visit(&self, query: usize) -> Vec<usize> {
+        let mut distances = Vec::new();
+        self.centres.to_all(point(self.points.view(), query), &mut distances);
+        let mut keys: Vec<u64> =
+            distances.iter().enumerate().map(|(list, &distance)| key(distance, list)).collect();
+        let mut count =
+            self.effort.min_lists.max(self.effort.min_candidates * keys.len() / self.order.len());
+        loop {
+            count = count.min(keys.len());
+            keys.select_nth_unstable(count - 1);
+            let chosen = keys[..count].iter().map(|&key| key as u32 as usize);
+            let candidates: usize = chosen.clone().map(|list| self.lists[list].members.len()).sum();
+            if count == keys.len() || candidates >= self.effort.min_candidates {
+                return chosen.collect();
+            }
+            count += count.div_ceil(4);
+        }
+    }
+
+    fn scan(&self, list: &List, slots: &[usize], best: &mut [Best]) {
+        let mut scratch = [0.0; PANEL];
+        vectorised(
+            #[inline(always)]
+            || {
+                for (panel, first) in list.members.clone().step_by(PANEL).enumerate() {
+                    for &slot in slots {
+                        let best = &mut best[slot];
+                        let query = point(self.points.view(), best.query);
+                        let len = list.panels.to_panel(query, panel, &mut scratch).len();
+                        if !scratch.iter().fold(false, |any, &found| any | (found <= best.bound)) {
+                            continue;
+                        }
+                        let passes =
+                            |(bit, &found): (usize, &f32)| u64::from(found <= best.bound) << bit;
+                        let mut hits =
+                            scratch.iter().enumerate().map(passes).fold(0, |all, hit| all | hit);
+                        hits &= u64::MAX >> (PANEL - len);
+                        while hits != 0 {
+                            let hit = hits.trailing_zeros() as usize;
+                            best.offer(scratch[hit], first + hit);
+                            hits &= hits - 1;
+                        }
                     }
                 }
-            }
-        },
-    );
+            },
+        );
+    }
 }
 
 /// Orders by distance, then by index: non-negative floats sort as their bits do.
@@ -162,10 +181,10 @@ impl Best {
         }
     }
 
-    fn finish(mut self) -> impl Iterator<Item = (usize, Entry)> {
+    fn finish(mut self) -> impl Iterator<Item = Entry> {
         self.keys.sort_unstable();
         let entry = |key: u64| Entry { column: key as u32, value: squared_distance(key).sqrt() };
-        self.keys.into_iter().take(self.k).map(move |key| (self.query, entry(key)))
+        self.keys.into_iter().take(self.k).map(entry)
     }
 }
 
@@ -174,11 +193,16 @@ mod tests {
     use super::*;
     use crate::testing::uniform;
 
+    fn search(points: Array2<f32>, k: usize, effort: Effort) -> (Index, Csr) {
+        let index = Index::new(points, effort, 1, &Progress::default()).unwrap();
+        let found = index.nearest(k, &Progress::default()).unwrap();
+        (index, found)
+    }
+
     #[test]
     fn the_exact_search_agrees_with_sorting_all_distances() {
         let points = uniform((300, 7), 1);
-        let found = nearest(points.view(), 9, &Effort::default(), 1, &Progress::default()).unwrap();
-        for (query, row) in found.iter().enumerate() {
+        for (query, row) in search(points.clone(), 9, Effort::default()).1.iter().enumerate() {
             let gap = |other: usize| (&points.row(query) - &points.row(other)).pow2().sum();
             let mut others: Vec<usize> = (0..300).filter(|&other| other != query).collect();
             others.sort_by(|&a, &b| gap(a).total_cmp(&gap(b)));
@@ -188,10 +212,11 @@ mod tests {
 
     #[test]
     fn lists_find_nearly_every_neighbour() {
-        let (points, progress) = (uniform((6000, 6), 2), Progress::default());
-        let exact = nearest(points.view(), 15, &Effort::default(), 1, &progress).unwrap();
+        let points = uniform((6000, 6), 2);
         let effort = Effort { exact_up_to: 0, min_lists: 10, min_candidates: 800 };
-        let quick = nearest(points.view(), 15, &effort, 1, &progress).unwrap();
+        let (index, quick) = search(points.clone(), 15, effort);
+        assert_eq!(index.points, points.select(Axis(0), &index.order));
+        let exact = search(index.points, 15, Effort::default()).1;
         let shared =
             |(a, b): (&[Entry], &[Entry])| a.iter().filter(|entry| b.contains(entry)).count();
         let recall = exact.iter().zip(quick.iter()).map(shared).sum::<usize>() as f64 / 90_000.0;

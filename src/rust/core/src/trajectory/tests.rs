@@ -4,7 +4,7 @@ use ndarray::Array2;
 
 fn trajectory(points: &Array2<f32>, roots: &[usize]) -> Trajectory {
     let (progress, k) = (Progress::default(), NonZeroUsize::new(20).unwrap());
-    let neighbours = Neighbours::find(points.view(), k.get(), 1, &progress).unwrap();
+    let neighbours = Neighbours::exact(points, k.get());
     find(points.view(), &neighbours, k, roots, 1, &progress).unwrap()
 }
 
