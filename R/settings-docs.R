@@ -10,7 +10,7 @@
 #' * `n.features` (whole number): how many variable genes to keep. A smaller panel is used whole.
 #' * `scale.max` (number or `NULL`): divide each gene by its standard deviation, and cap it here.
 #' * `input.pcs` (whole number or `NULL`): train on this many principal components of the genes. The stDGCC authors
-#'   used 1,500 on cortex. It makes the input dense, and is limited to 10,000 genes and 2^30 cells x genes.
+#'   used 1,500 on cortex.
 #'
 #' @section Spatial graph:
 #' * `graph` (string): `"alpha"` (two dimensions only; SpaceFlow uses `"knn"` in three), `"knn"` or `"radius"`.
@@ -30,6 +30,8 @@
 #'
 #' @section Training:
 #' * `learning.rate` (number): Adam's step size.
+#' * `warmup` (whole number): epochs over which the step size rises from zero.
+#' * `decay` (logical): whether the step size then falls, linearly, to zero at the last epoch.
 #' * `patience` (whole number or `NULL`): stop after this many epochs without a new lowest loss, and keep the weights
 #'   that had it. `NULL` runs every epoch and keeps the last weights.
 #' * `min.epochs` (whole number): do not stop before this epoch.

@@ -3,7 +3,7 @@
 recipe_settings <- function(method, recipe) {
   shared <- list(
     n.features = 3000, scale.factor = 1e4, radius = NULL,
-    domain.neighbors = 50, psm.neighbors = 20, min.epochs = 100
+    domain.neighbors = 50, psm.neighbors = 20, warmup = 0, decay = FALSE, min.epochs = 100
   )
   paper <- switch(method,
     spaceflow = list(
@@ -21,7 +21,10 @@ recipe_settings <- function(method, recipe) {
     )
   )
   changes <- if (method == "stdgcc" && recipe == "default") {
-    list(epochs = 250, learning.rate = 2e-4, cluster.method = "mixture", n.starts = 10)
+    list(
+      input.pcs = 30, epochs = 300, learning.rate = 1e-3, warmup = 50, decay = TRUE,
+      n.pcs = 15, cluster.method = "mixture", n.starts = 10
+    )
   }
   override(c(shared, paper), changes)
 }
@@ -46,7 +49,7 @@ setting_rules <- function() {
     lambda = number_between(0, 1), variational = flag(),
     contrast.weight = weight, reconstruction.weight = weight, kl.weight = weight,
     epochs = whole_number(1), learning.rate = positive_number(),
-    min.epochs = whole_number(0), patience = optional(whole_number(1)),
+    warmup = whole_number(0), decay = flag(), min.epochs = whole_number(0), patience = optional(whole_number(1)),
     n.pcs = optional(width), cluster.method = one_of("leiden", "kmeans", "mixture"), n.starts = whole_number(1, 1000),
     domain.neighbors = whole_number(2, 500), psm.neighbors = whole_number(2, 500)
   )
@@ -117,6 +120,6 @@ core_model_settings <- function(method, settings) {
     expression = core_fields(settings, "min.cells", "scale.factor", "gene.rule", "n.features", "scale.max"),
     graph = core_fields(settings, "graph", "k", "radius"),
     network = stats::setNames(list(network), method),
-    schedule = core_fields(settings, "epochs", "learning.rate", "min.epochs", "patience")
+    schedule = core_fields(settings, "epochs", "learning.rate", "warmup", "decay", "min.epochs", "patience")
   ))
 }

@@ -31,8 +31,8 @@ RunStDGCC(
 \item{n.domains}{Whole number of domains to find. With \code{NULL}, Leiden finds them at \code{resolution}, as in
 \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}.}
 
-\item{recipe}{String. \code{"paper"} is the published schedule, with k-means. \code{"default"} trains the same network in far
-fewer, larger steps, and fits a Gaussian mixture.}
+\item{recipe}{String. \code{"paper"} is the published schedule, with k-means. \code{"default"} trains the same network on principal
+components of the genes, in far fewer and larger steps, and fits a Gaussian mixture.}
 
 \item{resolution}{Positive number: Leiden's resolution, 1 by default. Raising it gives more domains. Give this or
 \code{n.domains}, not both.}

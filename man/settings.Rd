@@ -16,7 +16,7 @@ These go by name in the \code{...} of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}
 \item \code{n.features} (whole number): how many variable genes to keep. A smaller panel is used whole.
 \item \code{scale.max} (number or \code{NULL}): divide each gene by its standard deviation, and cap it here.
 \item \code{input.pcs} (whole number or \code{NULL}): train on this many principal components of the genes. The stDGCC authors
-used 1,500 on cortex. It makes the input dense, and is limited to 10,000 genes and 2^30 cells x genes.
+used 1,500 on cortex.
 }
 }
 
@@ -48,6 +48,8 @@ distance to the \code{k} nearest cells, and the radius graph takes the radius th
 
 \itemize{
 \item \code{learning.rate} (number): Adam's step size.
+\item \code{warmup} (whole number): epochs over which the step size rises from zero.
+\item \code{decay} (logical): whether the step size then falls, linearly, to zero at the last epoch.
 \item \code{patience} (whole number or \code{NULL}): stop after this many epochs without a new lowest loss, and keep the weights
 that had it. \code{NULL} runs every epoch and keeps the last weights.
 \item \code{min.epochs} (whole number): do not stop before this epoch.
@@ -75,7 +77,7 @@ fewer, smoother domains.
    \code{n.features} \tab \code{3000} \tab \code{3000} \tab \code{3000} \cr
    \code{gene.rule} \tab \code{"cell_ranger"} \tab \code{"seurat_v3"} \tab \code{"seurat_v3"} \cr
    \code{scale.max} \tab \code{NULL} \tab \code{10} \tab \code{10} \cr
-   \code{input.pcs} \tab \code{NULL} \tab \code{NULL} \tab \code{NULL} \cr
+   \code{input.pcs} \tab \code{NULL} \tab \code{NULL} \tab \code{30} \cr
    \code{graph} \tab \code{"alpha"} \tab \code{"radius"} \tab \code{"radius"} \cr
    \code{k} \tab \code{15} \tab \code{12} \tab \code{12} \cr
    \code{radius} \tab \code{NULL} \tab \code{NULL} \tab \code{NULL} \cr
@@ -88,11 +90,13 @@ fewer, smoother domains.
    \code{contrast.weight} \tab  \tab \code{2} \tab \code{2} \cr
    \code{reconstruction.weight} \tab  \tab \code{0.05} \tab \code{0.05} \cr
    \code{kl.weight} \tab  \tab \code{0.005} \tab \code{0.005} \cr
-   \code{epochs} \tab \code{1000} \tab \code{2500} \tab \code{250} \cr
-   \code{learning.rate} \tab \code{0.001} \tab \code{1e-05} \tab \code{2e-04} \cr
+   \code{epochs} \tab \code{1000} \tab \code{2500} \tab \code{300} \cr
+   \code{learning.rate} \tab \code{0.001} \tab \code{1e-05} \tab \code{0.001} \cr
+   \code{warmup} \tab \code{0} \tab \code{0} \tab \code{50} \cr
+   \code{decay} \tab \code{FALSE} \tab \code{FALSE} \tab \code{TRUE} \cr
    \code{min.epochs} \tab \code{100} \tab \code{100} \tab \code{100} \cr
    \code{patience} \tab \code{50} \tab \code{NULL} \tab \code{NULL} \cr
-   \code{n.pcs} \tab \code{NULL} \tab \code{30} \tab \code{30} \cr
+   \code{n.pcs} \tab \code{NULL} \tab \code{30} \tab \code{15} \cr
    \code{cluster.method} \tab \code{"leiden"} \tab \code{"kmeans"} \tab \code{"mixture"} \cr
    \code{n.starts} \tab \code{100} \tab \code{100} \tab \code{10} \cr
    \code{domain.neighbors} \tab \code{50} \tab \code{50} \tab \code{50} \cr

@@ -80,11 +80,10 @@ tables <- list(
   },
   accuracy = function() {
     sets <- c("dlpfc", "merfish_hypothalamus", "her2st", "mob_st", "osmfish", "starmap_mpfc", "starmap_v1")
-    banksy <- function(set) mean(vapply(list.dirs(folder(set), recursive = FALSE), function(path) peer("banksy", path)$ari, 0))
-    column <- function(of, ...) sprintf("%.3f", vapply(sets, of, 0, ...))
+    column <- function(...) sprintf("%.3f", vapply(sets, mean_ari, 0, ...))
     data.frame(
-      Set = paste0("`", sets, "`"), SpaceFlow = column(mean_ari, RunSpaceFlow, 1:5, recipe = "paper"),
-      `stDGCC, default` = column(mean_ari, RunStDGCC, 1:5), BANKSY = column(banksy), check.names = FALSE
+      Set = paste0("`", sets, "`"), SpaceFlow = column(RunSpaceFlow, 1:5, recipe = "paper"),
+      `stDGCC, default` = column(RunStDGCC, 1:5), check.names = FALSE
     )
   },
   schedules = function() {
@@ -110,6 +109,7 @@ tables <- list(
       row("`starmap_3d`, 33,598 x 28", "RunSpaceFlow", folder("starmap_3d", "BS10")),
       row("`xenium_pancreas`, 140,702 x 377", "RunSpaceFlow", xenium),
       row("`xenium_pancreas`, 140,702 x 377", "RunStDGCC", xenium),
+      row("The same, paper recipe; `epochs = 10`", "RunStDGCC", xenium, recipe = "paper", epochs = 10),
       row("Simulated, 1,000,000 x 300; `epochs = 30`", "RunSpaceFlow", million, epochs = 30)
     )
   },

@@ -3,7 +3,7 @@
 use crate::domains::{self, DomainSettings, Domains};
 use crate::neighbours::{Effort, Index, Neighbours};
 use crate::order::{inverse, pick};
-use crate::pca::principal_components;
+use crate::pca;
 use crate::trajectory::{self, Trajectory};
 use crate::{Progress, Result};
 use ndarray::Array2;
@@ -29,7 +29,7 @@ pub fn analyse(
 ) -> Result<(Option<Domains>, Option<Trajectory>)> {
     progress.begin("Finding neighbours")?;
     let points = match settings.n_pcs {
-        Some(count) => principal_components(embedding, count.get())?.scores,
+        Some(count) => pca::of_dense(embedding, count.get())?.scores,
         None => embedding,
     };
     let index = Index::new(points, Effort::default(), settings.seed, progress)?;

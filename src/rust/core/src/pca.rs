@@ -1,10 +1,17 @@
 //! Principal components.
 
-use crate::Result;
-use crate::dense::{product, symmetric_eigen};
-use ndarray::{Array1, Array2, ArrayView2, s};
+use crate::dense::{as_faer, matrix, product, symmetric_eigen};
+use crate::ops::Tiled;
+use crate::random::{Purpose, stream};
+use crate::sparse::Csr;
+use crate::{Progress, Result};
+use ndarray::{Array1, Array2, ArrayView2, Axis, s};
+use rand::RngExt;
 
-pub struct Components {
+/// Rounds of subspace iteration on sparse data.
+const ROUNDS: usize = 12;
+
+pub(crate) struct Components {
     pub centre: Array1<f32>,
     /// Input columns x components.
     pub axes: Array2<f32>,
@@ -12,7 +19,7 @@ pub struct Components {
 }
 
 /// The leading `count` components, or as many as the data can have.
-pub fn principal_components(mut data: Array2<f32>, count: usize) -> Result<Components> {
+pub(crate) fn of_dense(mut data: Array2<f32>, count: usize) -> Result<Components> {
     let centre = column_means(data.view());
     data -= &centre;
     let (_, vectors) = symmetric_eigen(product(data.t(), data.view()).view())?;
@@ -20,6 +27,42 @@ pub fn principal_components(mut data: Array2<f32>, count: usize) -> Result<Compo
     let axes = vectors.slice(s![.., ..count]).to_owned();
     let scores = product(data.view(), axes.view());
     Ok(Components { centre, axes, scores })
+}
+
+/// The same within a subspace that iteration has turned towards the leading axes. The data is
+/// never centred, and so stays sparse.
+pub(crate) fn of_sparse(
+    data: &Csr,
+    count: usize,
+    seed: i32,
+    progress: &Progress,
+) -> Result<Components> {
+    let (cells, genes, by_gene) = (data.rows(), data.columns, data.transposed());
+    let centre: Array1<f32> =
+        by_gene.row_sums().iter().map(|sum| (sum / cells as f64) as f32).collect();
+    let (plain, transposed) = (Tiled::new(data, progress)?, Tiled::new(&by_gene, progress)?);
+    let width = (count + 34).min(genes);
+    let times = |sparse: &Tiled, dense: &Array2<f32>| {
+        matrix((sparse.rows(), width), sparse.product(dense.as_slice().expect("row-major"), width))
+    };
+    let project = |basis: &Array2<f32>| times(&plain, basis) - centre.dot(basis);
+
+    let mut rng = stream(seed, Purpose::Components, 0);
+    let mut basis = Array2::from_shape_simple_fn((genes, width), || rng.random_range(-1.0..1.0));
+    for _ in 0..ROUNDS {
+        progress.check()?;
+        let scores = project(&basis);
+        let sums = column_means(scores.view()) * cells as f32;
+        let image = times(&transposed, &scores) - &centre.view().insert_axis(Axis(1)) * &sums;
+        let orthonormal = as_faer(image.view()).qr().compute_thin_Q();
+        basis = Array2::from_shape_fn((genes, width), |index| orthonormal[index]);
+    }
+    let within = of_dense(project(&basis), count)?;
+    Ok(Components {
+        axes: product(basis.view(), within.axes.view()),
+        scores: within.scores,
+        centre,
+    })
 }
 
 fn column_means(data: ArrayView2<f32>) -> Array1<f32> {
@@ -33,13 +76,34 @@ fn column_means(data: ArrayView2<f32>) -> Array1<f32> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{assert_close, fixture};
+    use crate::sparse::Entry;
+    use crate::testing::{assert_close, fixture, uniform};
 
     #[test]
     fn scores_match_scikit_learn_up_to_sign() {
         let reference = fixture("embedding");
-        let found = principal_components(reference.matrix("points"), 3).unwrap();
+        let found = of_dense(reference.matrix("points"), 3).unwrap();
         let expected = reference.matrix("principal_components");
         assert_close(&found.scores.abs(), &expected.abs(), 1e-3, "scores");
+    }
+
+    #[test]
+    fn sparse_components_match_dense_ones() {
+        let progress = Progress::default();
+        let signal = uniform((400, 4), 1).dot(&uniform((4, 150), 2)) + uniform((400, 150), 3);
+        let sparse = Csr::from_rows(signal.dim(), &progress, |row, entries| {
+            let kept = (0..150).filter(|&column| signal[[row, column]] > 0.5);
+            entries.extend(kept.map(|column| Entry::new(column, signal[[row, column]])));
+        })
+        .unwrap();
+        let (found, expected) =
+            (of_sparse(&sparse, 4, 1, &progress).unwrap(), of_dense(sparse.to_dense(), 4).unwrap());
+        assert_close(&found.scores.abs(), &expected.scores.abs(), 1e-3, "scores");
+        assert_close(
+            &(sparse.to_dense() - &found.centre).dot(&found.axes),
+            &found.scores,
+            1e-4,
+            "axes",
+        );
     }
 }

@@ -12,6 +12,7 @@ pub(crate) enum Purpose {
     Clustering,
     Trajectory,
     Simulation,
+    Components,
 }
 
 /// `index` tells apart the parallel tasks of one step.

@@ -12,19 +12,15 @@ pub use trainer::{History, Schedule};
 use crate::expression::{self, Counts, ExpressionSettings};
 use crate::ops::{Features, Graph, Hardware, Shuffle, Tape, to_array};
 use crate::order::{inverse, pick};
-use crate::pca::principal_components;
+use crate::pca;
 use crate::space::{GraphSettings, Layout};
 use crate::sparse::Csr;
-use crate::{Error, Progress, Result};
+use crate::{Progress, Result};
 use candle_core::{Device, Tensor};
 use ndarray::{Array2, Axis};
 use parameters::Parameters;
 use serde::Deserialize;
 use std::num::NonZeroUsize;
-
-/// Principal components of the input need it dense, and a genes x genes eigenproblem.
-const MAX_DENSE_VALUES: usize = 1 << 30;
-const MAX_DENSE_GENES: usize = 10_000;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -96,7 +92,7 @@ pub fn fit(
         &settings.expression,
         progress,
     )?;
-    let (features, mut weights) = input(expression.matrix, settings.input_pcs, device, progress)?;
+    let (features, mut weights) = input(expression.matrix, settings, device, progress)?;
     let mut parameters = Parameters::new(settings.seed, device);
     let network: Box<dyn Network> = match &settings.network {
         NetworkSettings::Spaceflow(own) => {
@@ -139,21 +135,15 @@ pub fn fit(
 
 fn input(
     matrix: Csr,
-    pcs: Option<NonZeroUsize>,
+    settings: &ModelSettings,
     device: &Device,
     progress: &Progress,
 ) -> Result<(Features, Weights)> {
-    let Some(pcs) = pcs else {
+    let Some(pcs) = settings.input_pcs else {
         return Ok((Features::sparse(matrix, device, progress)?, Vec::new()));
     };
-    if matrix.rows() * matrix.columns > MAX_DENSE_VALUES || matrix.columns > MAX_DENSE_GENES {
-        return Err(Error::input(
-            "`input.pcs` is limited to 10,000 genes and to 2^30 cells x genes.",
-            "Leave `input.pcs` unset, which keeps the input sparse, or lower `n.features`.",
-        ));
-    }
     progress.begin("Reducing the input")?;
-    let found = principal_components(matrix.to_dense(), pcs.get())?;
+    let found = pca::of_sparse(&matrix, pcs.get(), settings.seed, progress)?;
     let weights = vec![
         ("input.centre".into(), found.centre.insert_axis(Axis(0))),
         ("input.axes".into(), found.axes),

@@ -15,10 +15,28 @@ use std::time::Instant;
 pub struct Schedule {
     pub epochs: NonZeroUsize,
     pub learning_rate: f64,
+    /// Epochs over which the learning rate rises from zero.
+    #[serde(default)]
+    pub warmup: usize,
+    /// Whether it then falls to zero at the last epoch.
+    #[serde(default)]
+    pub decay: bool,
     pub min_epochs: usize,
     /// Stop once this many epochs have brought no new lowest loss, and return the weights that
     /// had it. Without it, all epochs run and the last weights are returned.
     pub patience: Option<NonZeroUsize>,
+}
+
+impl Schedule {
+    fn rate(&self, epoch: usize) -> f64 {
+        let (epochs, warmup) = (self.epochs.get(), self.warmup);
+        let share = match (epoch < warmup, self.decay) {
+            (true, _) => (epoch + 1) as f64 / warmup as f64,
+            (false, true) => (epochs - epoch) as f64 / (epochs - warmup) as f64,
+            (false, false) => 1.0,
+        };
+        share * self.learning_rate
+    }
 }
 
 pub struct History {
@@ -70,7 +88,7 @@ pub(super) fn train(
     progress: &Progress,
 ) -> Result<History> {
     let variables = parameters.variables.all_vars();
-    let mut adam = Adam::new(&variables, schedule.learning_rate)?;
+    let mut adam = Adam::new(&variables)?;
     let (shuffler, mut rng) = (Shuffler::new(batches), stream(seed, Purpose::Epochs, 0));
     let (mut losses, mut kept, mut best) = (Vec::<f64>::new(), 0, Vec::<Tensor>::new());
     let start = Instant::now();
@@ -98,7 +116,7 @@ pub(super) fn train(
             }
             Some(_) => {}
         }
-        adam.step(gradients)?;
+        adam.step(gradients, schedule.rate(epoch))?;
     }
     variables.iter().zip(&best).try_for_each(|(variable, weights)| variable.set(weights))?;
     parameters.device.synchronize()?;
@@ -108,6 +126,17 @@ pub(super) fn train(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::settings;
+
+    #[test]
+    fn the_learning_rate_rises_and_falls_only_when_asked() {
+        let rates = |warmup: usize, decay: bool| {
+            let schedule: Schedule = settings!("epochs": 6, "learning_rate": 4.0, "min_epochs": 0, "warmup": warmup, "decay": decay);
+            (0..6).map(|epoch| schedule.rate(epoch)).collect::<Vec<_>>()
+        };
+        assert_eq!(rates(0, false), [4.0; 6]);
+        assert_eq!(rates(2, true), [2.0, 4.0, 4.0, 3.0, 2.0, 1.0]);
+    }
 
     #[test]
     fn the_shuffle_is_a_permutation_within_batches() {

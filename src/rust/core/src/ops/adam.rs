@@ -14,28 +14,23 @@ const CHUNK: usize = 16_384;
 pub(crate) struct Adam {
     /// Each parameter with the running means of its gradient and of that gradient's square.
     states: Vec<(Var, Tensor, Tensor)>,
-    learning_rate: f64,
     steps: i32,
 }
 
 impl Adam {
-    pub fn new(parameters: &[Var], learning_rate: f64) -> Result<Self> {
+    pub fn new(parameters: &[Var]) -> Result<Self> {
         let state = |parameter: &Var| {
             Ok((parameter.clone(), parameter.zeros_like()?, parameter.zeros_like()?))
         };
-        Ok(Self {
-            states: parameters.iter().map(state).collect::<Result<_>>()?,
-            learning_rate,
-            steps: 0,
-        })
+        Ok(Self { states: parameters.iter().map(state).collect::<Result<_>>()?, steps: 0 })
     }
 
     /// Updates, in place, the parameters that have a gradient.
-    pub fn step(&mut self, mut gradients: Gradients) -> Result<()> {
+    pub fn step(&mut self, mut gradients: Gradients, learning_rate: f64) -> Result<()> {
         let ParamsAdamW { beta1, beta2, eps, .. } = ParamsAdamW::default();
         self.steps += 1;
         let correction = (1.0 - beta2.powi(self.steps)).sqrt();
-        let rate = self.learning_rate * correction / (1.0 - beta1.powi(self.steps));
+        let rate = learning_rate * correction / (1.0 - beta1.powi(self.steps));
         let constants =
             [1.0 - beta1, 1.0 - beta2, rate, eps * correction].map(|value| value as f32);
         for (parameter, means, squares) in &self.states {
@@ -112,7 +107,7 @@ mod tests {
         let start =
             || Var::from_tensor(&to_tensor(uniform((150, 130), 1), &Device::Cpu).unwrap()).unwrap();
         let (ours, theirs) = (start(), start());
-        let mut adam = Adam::new(std::slice::from_ref(&ours), 0.01).unwrap();
+        let mut adam = Adam::new(std::slice::from_ref(&ours)).unwrap();
         let settings = ParamsAdamW { lr: 0.01, weight_decay: 0.0, ..Default::default() };
         let mut reference = AdamW::new(vec![theirs.clone()], settings).unwrap();
         for step in 0..5 {
@@ -120,7 +115,7 @@ mod tests {
             reference.backward_step(&theirs.mul(&gradient).unwrap().sum_all().unwrap()).unwrap();
             let mut gradients = Gradients::default();
             gradients.add(ours.id(), gradient).unwrap();
-            adam.step(gradients).unwrap();
+            adam.step(gradients, 0.01).unwrap();
         }
         assert_close(&to_array(&ours).unwrap(), &to_array(&theirs).unwrap(), 1e-6, "weights");
     }

@@ -135,7 +135,7 @@ fn evaluate(case: &Case, device: &Device) -> Result<Outcome> {
     for input in &inputs {
         found.add(input.id(), to_tensor(upstream(input.dims2()?), device)?)?;
     }
-    Adam::new(&inputs, 0.1)?.step(found)?;
+    Adam::new(&inputs)?.step(found, 0.1)?;
     Ok(Outcome {
         values,
         gradients,

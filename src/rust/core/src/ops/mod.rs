@@ -29,3 +29,4 @@ pub(crate) use host::{to_array, to_tensor};
 pub(crate) use penalty::PairCells;
 pub(crate) use rows::Shuffle;
 pub(crate) use tape::{Gradients, Tape};
+pub(crate) use tiled::Tiled;

@@ -28,7 +28,7 @@ struct Band {
     entries: Vec<Entry>,
 }
 
-pub(super) struct Tiled {
+pub(crate) struct Tiled {
     rows: usize,
     band_rows: usize,
     bands: Vec<Band>,
