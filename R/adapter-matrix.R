@@ -54,9 +54,9 @@ write_columns.spaceflow_fit <- function(object, fit, columns, call) {
 
 #' @exportS3Method base::print
 print.spaceflow_fit <- function(x, ...) {
-  method <- c(spaceflow = "SpaceFlow", stdgcc = "stDGCC")[[x$model$method]]
   writeLines(cli::pluralize(
-    "A {method} fit of {big(nrow(x$embedding))} cells in {nlevels(x$positions$sample)} sample{?s}: ",
+    c(spaceflow = "SpaceFlow", stdgcc = "stDGCC")[[x$model$method]],
+    " fit of {big(nrow(x$embedding))} cells in {nlevels(x$positions$sample)} sample{?s}: ",
     "{nlevels(x$domain)} domain{?s}, {ncol(x$embedding)} dimensions, {length(x$loss)} epoch{?s}.\n",
     "Results are in $domain, $confidence, $psm, $embedding, $model and $loss."
   ))

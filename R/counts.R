@@ -41,9 +41,10 @@ check_values <- function(counts, call) {
     first <- which(is_bad)[1]
     gene <- counts@i[first] + 1L
     cell <- findInterval(first - 1, counts@p)
-    place <- list(rownames(counts)[gene] %||% gene, colnames(counts)[cell] %||% cell)
+    gene <- rownames(counts)[gene] %||% gene
+    cell <- colnames(counts)[cell] %||% cell
     cli::cli_abort(c(
-      "The counts hold {what} values (first: gene {.val {place[[1]]}}, cell {.val {place[[2]]}}).",
+      "The counts hold {what} values (first: gene {.val {gene}}, cell {.val {cell}}).",
       i = remedy
     ), call = call)
   }

@@ -58,7 +58,7 @@ PlotTraining <- function(object, reduction = NULL) {
   ggplot2::ggplot(history, ggplot2::aes(.data$epoch, .data$loss)) +
     (if (nrow(history) > 1) ggplot2::geom_line(colour = "#0072B2")) +
     ggplot2::geom_point(data = history[record$kept.epoch, ], colour = "#D55E00", size = 2.5) +
-    ggplot2::labs(x = "Epoch", y = "Loss", caption = paste("The point marks the weights kept: epoch", record$kept.epoch)) +
+    ggplot2::labs(x = "Epoch", y = "Loss", caption = paste("Weights kept from epoch", record$kept.epoch)) +
     ggplot2::theme_classic(base_size = 12)
 }
 

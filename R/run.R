@@ -68,8 +68,8 @@ RunSpaceFlow <- function(object, n.domains = NULL, resolution = NULL, recipe = c
 #' @inheritParams RunSpaceFlow
 #' @param n.domains Whole number of domains to find. With `NULL`, Leiden finds them at `resolution`, as in
 #'   [RunSpaceFlow()].
-#' @param recipe String. `"paper"` is the published schedule, with k-means. `"default"` trains the same network on principal
-#'   components of the genes, in far fewer and larger steps, and fits a Gaussian mixture.
+#' @param recipe String. `"paper"` is the published schedule, with k-means. `"default"` trains the same network on
+#'   principal components of the genes, in far fewer and larger steps, and fits a Gaussian mixture.
 #' @param ... Named [settings] of the method. The paper's ablations are `variational = FALSE`,
 #'   `reconstruction.weight = 0` and `contrast.weight = 0`.
 #' @inherit RunSpaceFlow return seealso

@@ -70,7 +70,7 @@ apply_settings <- function(settings, given, allowed, call) {
   for (name in setdiff(names, allowed)) {
     known <- c(allowed, setdiff(names(formals(rlang::frame_fn(call))), "..."))
     closest <- known[which.min(utils::adist(name, known))]
-    cli::cli_abort(c("There is no argument {.arg {name}}.", i = "Did you mean {.arg {closest}}?"), call = call)
+    cli::cli_abort(c("There is no argument {.arg {name}}.", i = paste0("Did you mean `", closest, "`?")), call = call)
   }
   rules <- setting_rules()
   for (name in names) check(given[[name]], rules[[name]], name, call)

@@ -52,7 +52,7 @@ read_samples <- function(args, found, kept, call) {
     return(factor(rep(c(names, "sample")[1], length(kept))))
   }
   sample <- as_groups(known, found, kept, "sample.by", call)
-  note(args$verbose, "Assuming {nlevels(sample)} samples, each with its own coordinates; {.arg sample.by} overrides this.")
+  note(args$verbose, "Assuming {nlevels(sample)} samples, each with its own coordinates; see {.arg sample.by}.")
   sample
 }
 

@@ -11,7 +11,7 @@ read_space_ranger <- function(folder) {
       return(read_slide(files[1], file.path(outs, "spatial")))
     }
   }
-  stop("Found no spatial/ beside a feature_bc_matrix in ", folder, ". Set DATA to Space Ranger's output.", call. = FALSE)
+  stop("Found no spatial/ beside a feature_bc_matrix in ", folder, ". DATA must be Space Ranger output.", call. = FALSE)
 }
 
 read_slide <- function(matrix, spatial) {

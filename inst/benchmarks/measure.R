@@ -19,7 +19,9 @@ object <- switch(request$interface,
   SpatialExperiment = SpatialExperiment::SpatialExperiment(list(counts = section$counts))
 )
 n_domains <- if (is.list(request$data)) request$data$n.domains else section$n.domains
-run <- function(...) match.fun(request$run)(object, coords = section$coords, n.domains = n_domains, verbose = FALSE, ...)
+run <- function(...) {
+  match.fun(request$run)(object, coords = section$coords, n.domains = n_domains, verbose = FALSE, ...)
+}
 
 megabytes <- function(field) {
   as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024

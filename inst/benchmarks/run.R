@@ -17,7 +17,8 @@ measure <- function(run, data, ..., interface = "matrix", interrupt.after = NULL
 }
 
 peer <- function(name, data, epochs = NULL) {
-  arguments <- c("-B", file.path(paths$shared, "peers", "run_peer.py"), name, data, if (length(epochs)) "--epochs", epochs)
+  script <- file.path(paths$shared, "peers", "run_peer.py")
+  arguments <- c("-B", script, name, data, if (length(epochs)) "--epochs", epochs)
   # R's library path would hand Python the wrong BLAS.
   command <- c("-u", "LD_LIBRARY_PATH", paths$python, arguments)
   jsonlite::fromJSON(utils::tail(system2("env", shQuote(command), stdout = TRUE, stderr = FALSE), 1))
@@ -33,8 +34,8 @@ figure <- function(x, unit = "") paste0(format(signif(x, 3), big.mark = ",", sci
 
 versus <- function(what, ours, theirs, unit) {
   data.frame(
-    Measure = what, SpaceFlowR = figure(ours, unit), Python = figure(theirs, unit), `Times less` = figure(theirs / ours),
-    check.names = FALSE
+    Measure = what, SpaceFlowR = figure(ours, unit), Python = figure(theirs, unit),
+    `Times less` = figure(theirs / ours), check.names = FALSE
   )
 }
 
@@ -72,10 +73,11 @@ tables <- list(
   stdgcc = function() {
     theirs <- peer_epoch("stdgcc", 2, 17)
     whole <- theirs$prepare_s + 2500 * theirs$epoch.s + theirs$cluster_s
+    default <- measure("RunStDGCC", visium)
     paper <- measure("RunStDGCC", visium, recipe = "paper", epochs = 100)
     rbind(
       versus("An epoch, paper recipe", paper$epoch.ms, 1000 * theirs$epoch.s, " ms"),
-      versus("Counts to domains and pSM, default recipe, against 2,500 epochs", measure("RunStDGCC", visium)$seconds, whole, " s")
+      versus("Counts to domains and pSM, default recipe, against 2,500 epochs", default$seconds, whole, " s")
     )
   },
   accuracy = function() {
@@ -116,14 +118,21 @@ tables <- list(
   interfaces = function() {
     interfaces <- Filter(function(name) nzchar(system.file(package = name)), c("Seurat", "SpatialExperiment"))
     row <- function(interface) {
-      cost <- function(...) with(measure("RunSpaceFlow", ..., interface = interface), paste0(figure(seconds, " s, "), figure(mb, " MB")))
-      data.frame(Interface = interface, `DLPFC 151673` = cost(visium), `Xenium, 10 epochs` = cost(xenium, epochs = 10), check.names = FALSE)
+      cost <- function(...) {
+        found <- measure("RunSpaceFlow", ..., interface = interface)
+        paste0(figure(found$seconds, " s, "), figure(found$mb, " MB"))
+      }
+      data.frame(
+        Interface = interface, `DLPFC 151673` = cost(visium), `Xenium, 10 epochs` = cost(xenium, epochs = 10),
+        check.names = FALSE
+      )
     }
     do.call(rbind, lapply(c("matrix", interfaces), row))
   },
   interrupts = function() {
     moments <- c(0.3, 1, 2, 3.5, 5, 7, 9)
-    delays <- vapply(moments, function(after) measure("RunSpaceFlow", xenium, epochs = 10, interrupt.after = after)$delay, 0)
+    delay <- function(after) measure("RunSpaceFlow", xenium, epochs = 10, interrupt.after = after)$delay
+    delays <- vapply(moments, delay, 0)
     data.frame(Interrupts = length(moments), `Longest wait` = sprintf("%.2f s", max(delays)), check.names = FALSE)
   }
 )

@@ -1,7 +1,8 @@
 test_that("every kind of matrix gives the same fit", {
   dense <- as.matrix(tissue$counts)
   kinds <- list(
-    dense, `storage.mode<-`(dense, "integer"), as.data.frame(dense), unname(dense), Matrix::Matrix(dense, sparse = FALSE),
+    dense, `storage.mode<-`(dense, "integer"), as.data.frame(dense), unname(dense),
+    Matrix::Matrix(dense, sparse = FALSE),
     methods::as(tissue$counts, "TsparseMatrix"), methods::as(tissue$counts, "RsparseMatrix")
   )
   for (counts in kinds) expect_same_fit(quick_matrix(counts))

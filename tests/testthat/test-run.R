@@ -74,6 +74,8 @@ test_that("early stopping keeps the epoch with the lowest loss", {
 
 test_that("the device is named, and one that is absent is an error", {
   expect_match(said(quick_matrix(verbose = TRUE)), "400 cells, after 8 epochs on the CPU")
-  on <- function(device) RunSpaceFlow(tissue$counts, coords = tissue$coords, epochs = 1, device = device, verbose = FALSE)
+  on <- function(device) {
+    RunSpaceFlow(tissue$counts, coords = tissue$coords, epochs = 1, device = device, verbose = FALSE)
+  }
   if (on("auto")$device == "CPU") expect_error(on("cuda"), "GPU") else expect_match(on("cuda")$device, "GPU")
 })

@@ -10,7 +10,8 @@ test_that("every SpaceFlow setting reaches the core", {
   expect_each_matters(quick_matrix, list(
     min.cells = 200, scale.factor = 100, n.features = 30, scale.max = 3, input.pcs = 10, graph = "knn",
     n.dims = 7, spatial.weight = 0, n.pairs = "all", learning.rate = 0.01, n.pcs = 3,
-    domain.neighbors = 10, psm.neighbors = 10, resolution = 4, features = paste0("gene", 1:20)
+    warmup = 3, decay = TRUE, domain.neighbors = 10, psm.neighbors = 10, resolution = 4,
+    features = paste0("gene", 1:20)
   ))
   scattered <- small_tissue(as = "list", layout = "scattered")
   expect_each_matters(function(...) quick_matrix(coords = scattered$coords, ...), list(k = 2, radius = 60))
@@ -46,6 +47,6 @@ test_that("a bad argument is named", {
 })
 
 test_that("errors are reported from the user's function", {
-  error <- expect_error(RunSpaceFlow(tissue$counts, coords = tissue$coords, radius = 1e-3, verbose = FALSE), "neighbour")
+  error <- expect_error(RunSpaceFlow(tissue$counts, coords = tissue$coords, radius = 1, verbose = FALSE), "neighbour")
   expect_identical(rlang::call_name(error$call), "RunSpaceFlow")
 })

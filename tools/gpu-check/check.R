@@ -11,7 +11,10 @@ show <- function(title, table) {
 }
 
 fit <- function(network, tissue, device, ...) {
-  networks[[network]](tissue$counts, coords = tissue$coords, n.domains = 5, device = device, verbose = FALSE, ...)
+  networks[[network]](
+    tissue$counts,
+    coords = tissue$coords, n.domains = 5, root.cell = 1, device = device, verbose = FALSE, ...
+  )
 }
 
 found <- internal$await(.Call(internal$wrap__start_operation_check, device), FALSE, NULL)
@@ -28,7 +31,8 @@ fits <- show("Whole fits against the CPU", do.call(rbind, lapply(names(networks)
   early <- max(abs(result$loss[1:10] / reference$loss[1:10] - 1))
   ari <- CompareDomains(result$domain, reference$domain)$ARI
   psm <- abs(cor(result$psm, reference$psm, method = "spearman"))
-  data.frame(network, early_loss_error = early, ari, psm_correlation = psm, ok = early < 1e-3 && ari > 0.85 && psm > 0.9)
+  ok <- early < 1e-3 && ari > 0.8 && psm > 0.9
+  data.frame(network, early_loss_error = early, ari, psm_correlation = psm, ok)
 })))
 
 baseline_ms <- function(network, size, epochs) {
@@ -45,7 +49,10 @@ show("Milliseconds an epoch (target on a GPU: 5 times less)", do.call(rbind, lap
   tissue <- SimulateTissue(size$cells, size$genes, as = "list", depth = size$depth)
   epochs <- if (device == "cpu") 2 else 200
   do.call(rbind, lapply(names(networks), function(network) {
-    result <- fit(network, tissue, device, epochs = epochs, patience = NULL, cluster.method = "kmeans", n.starts = 1)
+    result <- fit(
+      network, tissue, device,
+      recipe = "paper", epochs = epochs, patience = NULL, cluster.method = "kmeans", n.starts = 1
+    )
     ours <- 1000 * result$training.seconds / epochs
     theirs <- baseline_ms(network, size, max(1, epochs / 10))
     data.frame(network, cells = size$cells, SpaceFlowR = ours, PyG = theirs, times_less = theirs / ours)

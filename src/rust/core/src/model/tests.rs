@@ -4,7 +4,7 @@ use super::*;
 use crate::ops::{DeviceChoice, emulated, to_tensor};
 use crate::sparse::Entry;
 use crate::testing::{Columns, Fixture, assert_close, fixture, settings, uniform};
-use crate::with_threads;
+use crate::{Error, with_threads};
 use serde_json::json;
 
 /// Compares a network with PyTorch Geometric, on the CPU kernels and on the CUDA ones.
