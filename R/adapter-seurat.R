@@ -6,11 +6,17 @@ read_container.Seurat <- function(object, assay, layer, verbose, call) {
   assay <- check(assay %||% raw_assay(object, verbose), one_of(names(object@assays)), "assay", call)
   found <- read_layers(object@assays[[assay]], layer, verbose, call)
   cells <- match(colnames(found$counts), cell_names(object))
+  lacking <- ncol(object@assays[[assay]]) - length(cells)
+  if (lacking > 0) note(verbose, "Leaving out {big(lacking)} of the assay's cells, which the layer does not hold.")
   c(
     found, list(assay = assay, cells = cells, n_cells = nrow(object@meta.data), metadata = object@meta.data),
-    read_images(object, colnames(found$counts))
+    read_images(object, colnames(found$counts)) %||% list(sample = origins(object@meta.data$orig.ident[cells]))
   )
 }
+
+# Without images, `orig.ident` is what tells merged sections apart. Seurat also fills it from the prefixes of cell
+# names, which gives groups too small to be sections.
+origins <- function(identities) if (length(identities) >= 50 * length(unique(identities))) identities
 
 # The counts of an SCT assay are corrected ones, and an integrated assay has none.
 raw_assay <- function(object, verbose) {

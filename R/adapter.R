@@ -41,7 +41,7 @@ stored_records.default <- function(object) NULL
 # A list of `embedding` and `cells`, or `NULL` if the object no longer holds this fit's own.
 stored_embedding <- function(object, name, record) UseMethod("stored_embedding")
 
-# The `x`, `y` and `sample` of the fit's cells, or `NULL` if they are lost.
+# The `position_table()` of the fit's cells, or `NULL` if they are lost.
 stored_positions <- function(object, fit) UseMethod("stored_positions")
 
 # Stores a new fit's embedding and positions, and makes it the latest.
@@ -63,7 +63,7 @@ spread <- function(values, cells, n) {
 }
 
 position_table <- function(tissue) {
-  data.frame(x = tissue$coords[, 1], y = tissue$coords[, 2], sample = tissue$sample, row.names = NULL)
+  data.frame(x = tissue$coords[, 1], y = tissue$coords[, 2], tissue[c("sample", "grounded")], row.names = NULL)
 }
 
 read_fit <- function(object, reduction, call) {

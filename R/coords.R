@@ -11,11 +11,19 @@ read_coords <- function(coords, found, kept, verbose, call) {
     if (is.numeric(column)) as.numeric(column[kept]) else suppressWarnings(as.numeric(as.character(column[kept])))
   }
   values <- vapply(columns, as_number, numeric(length(kept)))
+  is_text <- colSums(!is.na(values)) == 0
+  if (any(is_text) && !all(is_text)) {
+    cli::cli_abort(c(
+      "The coordinate {.val {names(columns)[is_text]}} holds no numbers.",
+      i = "Pass just the columns of coordinates as {.arg coords}."
+    ), call = call)
+  }
   is_bad <- rowSums(!is.finite(values) | abs(values) > 1e150) > 0
   if (any(is_bad)) {
     cli::cli_abort(c(
       "Found no spatial coordinates for {describe_cells(is_bad, found, kept)}.",
-      i = "Pass {.arg coords} with numbers for every cell, or subset the object to the cells that have them."
+      i = "Pass {.arg coords} with numbers for every cell, or subset the object to the cells that have them.",
+      i = if (is.null(coords)) "A raw Visium matrix includes spots off the tissue, which its image leaves out."
     ), call = call)
   }
   varies <- apply(values, 2, function(axis) any(axis != axis[1]))
@@ -23,6 +31,7 @@ read_coords <- function(coords, found, kept, verbose, call) {
     cli::cli_abort(c("All cells have the same coordinates.", i = "Check {.arg coords}."), call = call)
   }
   if (ncol(values) == 3 && !all(varies)) values <- values[, -max(which(!varies))]
+  if (ncol(values) == 3) note(verbose, "Using three coordinates: {.val {colnames(values)}}.")
   orient(values, is.null(coords) && isTRUE(found$y_down), verbose)
 }
 
@@ -42,9 +51,30 @@ coordinate_columns <- function(coords, found, call) {
     return(lapply(metadata_columns(coords, found, "coords", call), `[`, found$cells))
   }
   check(coords, rule("a matrix, a data frame or column names", function(x) length(dim(x)) == 2), call = call)
-  has_names <- !is.data.frame(coords) || .row_names_info(coords) > 0
-  rows <- match_cells(if (has_names) rownames(coords), nrow(coords), found, "coords", call)
-  lapply(as_columns(unname_rows(coords)), `[`, rows)
+  columns <- as_columns(unname_rows(coords))
+  id <- grep("^(cells?|barcodes?|cell[._]?id)$", names(columns), ignore.case = TRUE)[1]
+  names <- if (is.na(id)) row_labels(coords, found, call) else format_ids(columns[[id]])
+  lapply(columns[setdiff(seq_along(columns), id)], `[`, match_cells(names, nrow(coords), found, "coords", call))
+}
+
+format_ids <- function(ids) if (is.numeric(ids)) format(ids, scientific = FALSE, trim = TRUE) else as.character(ids)
+
+# A data frame's row numbers survive subsetting, and cannot be told from numeric cell names.
+row_labels <- function(coords, found, call) {
+  if (!is.data.frame(coords) || is.character(attr(coords, "row.names"))) {
+    return(rownames(coords))
+  }
+  if (.row_names_info(coords) < 0) {
+    return(NULL)
+  }
+  cells <- found$all_names[found$cells]
+  if (nrow(coords) == length(cells) && any(cells %in% rownames(coords)) && !identical(cells, rownames(coords))) {
+    cli::cli_abort(c(
+      "The row names of {.arg coords} could be row numbers or cell names, and the two give different orders.",
+      i = "Put the cell names in a column {.field cell}, or remove the row names to match by position."
+    ), call = call)
+  }
+  rownames(coords)
 }
 
 unname_rows <- function(table) `rownames<-`(table, NULL)

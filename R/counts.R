@@ -69,3 +69,28 @@ chosen_genes <- function(features, genes, call) {
   }
   if (!is.null(features)) which(genes %in% features)
 }
+
+# Joining sections with different panels fills the unmeasured genes with zeros, and the domains would then be the
+# sections. A sample has another panel if it wholly lacks many genes that it should have shown in many cells.
+shared_panel <- function(counts, sample, verbose) {
+  if (nlevels(sample) < 2) {
+    return(counts)
+  }
+  groups <- split(seq_along(sample), sample)
+  detections <- function(cells) {
+    entries <- sequence(counts@p[cells + 1L] - counts@p[cells], from = counts@p[cells] + 1L)
+    tabulate(counts@i[entries[counts@x[entries] > 0]] + 1L, nrow(counts))
+  }
+  rates <- lapply(groups, function(cells) detections(cells) / length(cells))
+  lowest_rate <- do.call(pmin, unname(lapply(rates, function(rate) replace(rate, rate == 0, Inf))))
+  unmeasured <- Reduce(`|`, Map(function(rate, size) {
+    expected <- is.finite(lowest_rate) & lowest_rate * size >= 20
+    absent <- expected & rate == 0
+    absent & sum(absent) >= max(3, 0.05 * sum(expected))
+  }, rates, lengths(groups)))
+  if (!any(unmeasured) || all(unmeasured | !is.finite(lowest_rate))) {
+    return(counts)
+  }
+  note(verbose, "Leaving out {big(sum(unmeasured))} genes that some samples did not measure; see {.arg features}.")
+  counts[!unmeasured, , drop = FALSE]
+}

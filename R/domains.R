@@ -25,23 +25,28 @@ FindDomains <- function(object, n.domains = NULL, resolution = NULL, cluster.nam
   check(seed, optional(any_seed()))
   check_running(threads, verbose, call)
   fit <- read_fit(object, reduction, call)
-  if (any(cluster.name %in% reserved_columns(object, fit))) {
-    cli::cli_abort(c("{.val {cluster.name}} holds another part of the fit.", i = "Choose another {.arg cluster.name}."))
+  if (!is.null(cluster.name) && any(named_columns(cluster.name) %in% reserved_columns(object, fit))) {
+    cli::cli_abort(c("{.val {cluster.name}} would overwrite part of the fit.", i = "Change {.arg cluster.name}."))
   }
   settings <- apply_settings(fit$record$model$settings, list(...), domain_settings, call)
   settings$seed <- seed %||% settings$seed
-  settings <- ask_for_domains(settings, n.domains, resolution, length(fit$cells), call)
+  settings <- ask_for_domains(settings, n.domains, resolution, list(...), length(fit$cells), call)
   found <- analyse(fit, settings, domains = TRUE, roots = NULL, threads, verbose, call)
   write_results(object, add_domains(fit, found$domains, settings, cluster.name), call)
 }
 
 max_domains <- 1000
 
-ask_for_domains <- function(settings, n.domains, resolution, cells, call) {
+named_columns <- function(cluster.name) paste0(cluster.name, c("", "_confidence"))
+
+ask_for_domains <- function(settings, n.domains, resolution, given, cells, call) {
   check(n.domains, optional(whole_number(1, max_domains)), call = call)
   check(resolution, optional(positive_number()), call = call)
   if (!is.null(n.domains) && !is.null(resolution)) {
     cli::cli_abort("Give {.arg n.domains} or {.arg resolution}, not both.", call = call)
+  }
+  if (is.null(n.domains) && !identical(given$cluster.method %||% "leiden", "leiden")) {
+    cli::cli_abort("{.code cluster.method = \"{given$cluster.method}\"} needs {.arg n.domains}.", call = call)
   }
   if (isTRUE(n.domains > cells)) {
     cli::cli_abort(c(
@@ -60,9 +65,10 @@ add_domains <- function(fit, found, settings, cluster.name = NULL) {
   columns <- list(domain = factor(found$labels, seq_len(count)), confidence = found$confidence)
   if (is.null(cluster.name)) {
     fit$columns <- override(fit$columns, columns)
+    if (is.null(settings$n.domains)) settings$cluster.method <- "leiden"
     fit$record$domains <- c(settings[c("n.domains", domain_settings, "seed")], list(resolution = found$resolution))
   } else {
-    fit$named_columns <- stats::setNames(columns, paste0(cluster.name, c("", "_confidence")))
+    fit$named_columns <- stats::setNames(columns, named_columns(cluster.name))
   }
   fit
 }

@@ -32,6 +32,7 @@ RunPSM <- function(object, root.cell = NULL, root.domain = NULL, ...,
     if (is.atomic(root.domain)) root.domain <- as.character(root.domain)
     which(domains == check(root.domain, one_of(levels(domains))))
   }
+  roots <- prefer_grounded(roots, stored_positions(object, fit)$grounded)
   found <- analyse(fit, settings, domains = FALSE, roots, threads, verbose, call)
   write_results(object, add_psm(fit, found$psm, settings), call)
 }
@@ -51,6 +52,9 @@ root_candidates <- function(root.cell, cells, names, call) {
   }
   rows
 }
+
+# A cell without counts or neighbours is remote in the embedding, but it is no end of the tissue.
+prefer_grounded <- function(roots, grounded) if (any(grounded[roots])) roots[grounded[roots]] else roots
 
 add_psm <- function(fit, found, settings) {
   fit$columns$psm <- found$values

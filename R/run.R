@@ -9,10 +9,11 @@
 #'   `n.domains`, not both.
 #' @param recipe String. `"paper"` is the published method, and `"default"` is the same.
 #' @param coords Matrix or data frame with a row per cell and two or three columns, or a character vector naming
-#'   metadata columns. Rows are matched by name where both sides have names. `NULL` reads Seurat's images or
-#'   `spatialCoords()`.
+#'   metadata columns. Rows are matched to cells by their names, or by a column `cell` or `barcode`, and otherwise by
+#'   position. `NULL` reads Seurat's images or `spatialCoords()`.
 #' @param sample.by Name of a metadata column, or a vector with a value per cell, that says which cells share a
-#'   coordinate frame. No edge joins two samples. `NULL` uses Seurat's images, or `sample_id`.
+#'   coordinate frame. No edge joins two samples. `NULL` uses Seurat's images (without any, `orig.ident`), or
+#'   `sample_id`.
 #' @param batch.by The same for technical batches, or `FALSE` for none. The network's negative examples are drawn
 #'   within a batch, so it gains nothing from telling batches apart. Expression values are not corrected.
 #' @param assay String: the assay to use. `NULL` takes Seurat's default assay (for an SCT assay, the counts that it
@@ -22,7 +23,7 @@
 #'   `layer = "data"`.
 #' @param features Character vector of genes to use in place of the variable genes, or `NULL`.
 #' @param root.cell Name or index of the cell where the pSM starts. `NULL` takes the cell that is farthest from all
-#'   others in the embedding.
+#'   others in the embedding, passing over cells without counts or without a spatial neighbour.
 #' @param reduction.name String: the name of the embedding, and the prefix of the new columns. Use another name to
 #'   keep several fits in one object.
 #' @param epochs Whole number: the most epochs to train. `NULL` takes the recipe's.
@@ -43,8 +44,8 @@
 #' | Matrix (gives a list) | `$embedding` | `$domain`, `$confidence`, `$psm` | `$model`, `$loss` |
 #'
 #' The columns end in `_domain` (a factor, largest domain first), `_confidence` (the share of a cell's neighbours in
-#' the embedding that are in its domain) and `_psm` (from 0 at the root to 1). Spots marked as off the tissue, and
-#' cells outside the assay, get `NA`.
+#' the embedding that are in its domain) and `_psm` (from 0 at the root to 1). Cells outside the assay get `NA`. So do
+#' spots marked as off the tissue, by a VisiumV1 image or by a metadata column `in_tissue`.
 #'
 #' @references Ren et al. (2022). Identifying multicellular spatiotemporal organization of cells with SpaceFlow.
 #' @seealso [FindDomains()] and [RunPSM()] redo their step without training. [PlotDomains()] shows the result.
@@ -105,11 +106,14 @@ run_network <- function(method, frame, given) {
   tissue <- read_tissue(object, args, frame)
   check_fit_name(object, args$reduction.name, frame)
   settings <- reconcile_settings(settings, names(given), ncol(tissue$coords), verbose, frame)
-  settings <- ask_for_domains(settings, args$n.domains, args$resolution, length(tissue$cells), frame)
+  settings <- ask_for_domains(settings, args$n.domains, args$resolution, given, length(tissue$cells), frame)
   roots <- root_candidates(args$root.cell, tissue$cells, tissue$all_names, frame)
 
   job <- .Call(wrap__start_fit, core_tissue(tissue), core_model_settings(method, settings), args$device, args$threads)
   trained <- await(job, verbose, frame)
+  if (!is.na(trained$gpu_failure)) note(verbose, "Trained on the CPU. {trained$gpu_failure}")
+  tissue$grounded <- trained$grounded
+  roots <- prefer_grounded(roots, trained$grounded)
   fit <- new_fit(trained, tissue, method, recipe, settings, args$reduction.name)
   found <- analyse(fit, settings, domains = TRUE, roots, args$threads, verbose, frame)
   fit <- add_psm(add_domains(fit, found$domains, settings), found$psm, settings)

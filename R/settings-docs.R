@@ -39,7 +39,7 @@
 #' @section Domains and pSM:
 #' * `n.pcs` (whole number or `NULL`): use this many principal components of the embedding.
 #' * `cluster.method` (string): how `n.domains` domains are found: `"leiden"`, `"kmeans"` or `"mixture"` (Gaussian,
-#'   with a shared covariance). Without `n.domains`, Leiden is always used.
+#'   with a shared covariance). Without `n.domains`, Leiden is used.
 #' * `n.starts` (whole number): random starts of k-means or the mixture.
 #' * `domain.neighbors` (whole number): neighbours in the embedding, for Leiden and the confidence. Raising it gives
 #'   fewer, smoother domains.

@@ -87,7 +87,7 @@ reconcile_settings <- function(settings, given, dimensions, verbose, call) {
       ), call = call)
     }
     settings$graph <- if (is.null(settings$radius)) "knn" else "radius"
-    note(verbose, "Using the {settings$graph} graph, as there are three coordinates.")
+    note(verbose, "Using the {settings$graph} graph, since the alpha complex is two-dimensional.")
   }
   if (settings$graph == "knn" && !is.null(settings$radius)) {
     cli::cli_abort(c("The kNN graph has no {.arg radius}.", i = "Set {.arg k} instead."), call = call)

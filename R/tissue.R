@@ -19,6 +19,7 @@ read_tissue <- function(object, args, call) {
     read_groups(args$batch.by, found, kept, "batch.by", call) %||% sample
   }
   counts <- read_counts(found$counts, kept, verbose, call)
+  if (is.null(args$features)) counts <- shared_panel(counts, sample, verbose)
   list(
     counts = counts, logged = found$logged, genes = chosen_genes(args$features, rownames(counts), call),
     coords = place$coords, y_down = place$y_down, sample = sample, batch = batch,
@@ -95,8 +96,10 @@ metadata_columns <- function(names, found, argument, call) {
 # and otherwise by position.
 match_cells <- function(names, n, found, argument, call) {
   cells <- found$all_names[found$cells]
+  # Numbers beside cells with other names are what is left of a table's row numbers.
+  are_numbers <- function(names) all(grepl("^[0-9]+$", names))
   if (!is.null(names) && !is.null(cells) && !identical(names, cells)) {
-    if (!any(cells %in% names) && !all(grepl("^[0-9]+$", names))) {
+    if (!any(cells %in% names) && !(are_numbers(names) && !are_numbers(cells))) {
       cli::cli_abort(c(
         "The names in {.arg {argument}} ({.val {names[1]}}, ...) match no cell ({.val {cells[1]}}, ...).",
         i = if (any(rownames(found$counts) %in% names)) "The matrix seems transposed: cells must be its columns.",

@@ -19,7 +19,7 @@ RunPSM(
 ordered.}
 
 \item{root.cell}{Name or index of the cell where the pSM starts. \code{NULL} takes the cell that is farthest from all
-others in the embedding.}
+others in the embedding, passing over cells without counts or without a spatial neighbour.}
 
 \item{root.domain}{String or number: the domain where the map starts, at its cell that is farthest from all
 others in the embedding. Give this or \code{root.cell}, not both.}

@@ -36,11 +36,12 @@ RunSpaceFlow(
 \item{recipe}{String. \code{"paper"} is the published method, and \code{"default"} is the same.}
 
 \item{coords}{Matrix or data frame with a row per cell and two or three columns, or a character vector naming
-metadata columns. Rows are matched by name where both sides have names. \code{NULL} reads Seurat's images or
-\code{spatialCoords()}.}
+metadata columns. Rows are matched to cells by their names, or by a column \code{cell} or \code{barcode}, and otherwise by
+position. \code{NULL} reads Seurat's images or \code{spatialCoords()}.}
 
 \item{sample.by}{Name of a metadata column, or a vector with a value per cell, that says which cells share a
-coordinate frame. No edge joins two samples. \code{NULL} uses Seurat's images, or \code{sample_id}.}
+coordinate frame. No edge joins two samples. \code{NULL} uses Seurat's images (without any, \code{orig.ident}), or
+\code{sample_id}.}
 
 \item{batch.by}{The same for technical batches, or \code{FALSE} for none. The network's negative examples are drawn
 within a batch, so it gains nothing from telling batches apart. Expression values are not corrected.}
@@ -55,7 +56,7 @@ name starts with \code{data} or \code{log} is used as logged values, without nor
 \item{features}{Character vector of genes to use in place of the variable genes, or \code{NULL}.}
 
 \item{root.cell}{Name or index of the cell where the pSM starts. \code{NULL} takes the cell that is farthest from all
-others in the embedding.}
+others in the embedding, passing over cells without counts or without a spatial neighbour.}
 
 \item{reduction.name}{String: the name of the embedding, and the prefix of the new columns. Use another name to
 keep several fits in one object.}
@@ -84,8 +85,8 @@ The object, with the fit added under \code{reduction.name}:\tabular{llll}{
 
 
 The columns end in \verb{_domain} (a factor, largest domain first), \verb{_confidence} (the share of a cell's neighbours in
-the embedding that are in its domain) and \verb{_psm} (from 0 at the root to 1). Spots marked as off the tissue, and
-cells outside the assay, get \code{NA}.
+the embedding that are in its domain) and \verb{_psm} (from 0 at the root to 1). Cells outside the assay get \code{NA}. So do
+spots marked as off the tissue, by a VisiumV1 image or by a metadata column \code{in_tissue}.
 }
 \description{
 Trains a spatially regularised Deep Graph Infomax network, clusters its embedding into domains, and orders the

@@ -61,7 +61,7 @@ that had it. \code{NULL} runs every epoch and keeps the last weights.
 \itemize{
 \item \code{n.pcs} (whole number or \code{NULL}): use this many principal components of the embedding.
 \item \code{cluster.method} (string): how \code{n.domains} domains are found: \code{"leiden"}, \code{"kmeans"} or \code{"mixture"} (Gaussian,
-with a shared covariance). Without \code{n.domains}, Leiden is always used.
+with a shared covariance). Without \code{n.domains}, Leiden is used.
 \item \code{n.starts} (whole number): random starts of k-means or the mixture.
 \item \code{domain.neighbors} (whole number): neighbours in the embedding, for Leiden and the confidence. Raising it gives
 fewer, smoother domains.

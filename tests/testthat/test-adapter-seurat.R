@@ -88,3 +88,14 @@ test_that("a failed call leaves the object unchanged", {
   expect_error(quick(object, layer = "spliced"), "layer")
   expect_identical(serialize(object, NULL), before)
 })
+
+test_that("merged sections without images are separate samples", {
+  merged <- merge(bare_seurat(tissue$counts[, 1:200], project = "a"), bare_seurat(tissue$counts[, -(1:200)]))
+  merged$orig.ident[201:400] <- "b"
+  expect_match(said(object <- quick_seurat(merged, verbose = TRUE)), "Assuming 2 samples")
+  expect_same_fit(object, quick_matrix(sample.by = rep(1:2, each = 200)))
+})
+
+test_that("a named clustering cannot overwrite the fit's columns", {
+  expect_error(FindDomains(fitted, cluster.name = "spaceflow"), "overwrite")
+})

@@ -59,3 +59,17 @@ test_that("bad coordinates and samples are refused with their cause", {
   expect_error(quick_matrix(sample.by = c(NA, rep("a", 399))), "`sample.by` is missing")
   expect_error(quick_matrix(batch.by = 1:3), "`batch.by` is for 3 cells")
 })
+
+test_that("a column of cell names is used to match, and is no coordinate", {
+  expect_same_fit(quick_matrix(coords = data.frame(tissue$coords, cell = rownames(tissue$coords))[400:1, ]))
+  numbered <- `colnames<-`(tissue$counts, sprintf("%d", 1e5L * 1:400))
+  expect_same_fit(quick_matrix(numbered, data.frame(cell_id = 1e5 * 1:400, unname(tissue$coords))[400:1, ]))
+  expect_error(quick_matrix(coords = data.frame(tissue$coords, region = "a")), '"region" holds no numbers')
+})
+
+test_that("leftover row numbers are not taken for cell names", {
+  table <- data.frame(rbind(0, unname(tissue$coords)))[-1, ]
+  expect_same_fit(quick_matrix(coords = table))
+  expect_error(quick_matrix(`colnames<-`(tissue$counts, 401:2), table), "row numbers or cell names")
+  expect_error(quick_matrix(`colnames<-`(tissue$counts, 1001:1400), table), "match no cell")
+})

@@ -53,3 +53,17 @@ test_that("bad counts are refused with their cause", {
   expect_error(quick_matrix(list(tissue$counts, tissue$counts)), "Merge")
   expect_error(quick_matrix(tissue$counts[, 1:2]), "at least 3 cells")
 })
+
+test_that("joined sections with different panels use the genes that they share", {
+  sample <- rep(1:2, each = 200)
+  counts <- tissue$counts
+  counts[1:10, sample == 1] <- 0
+  counts[91:100, sample == 2] <- 0
+  expect_match(said(fit <- quick_matrix(counts, sample.by = sample, verbose = TRUE)), "20 genes that some samples")
+  expect_same_fit(fit, quick_matrix(tissue$counts[11:90, ], sample.by = sample))
+  # One silent gene is biology, and a small core lacks genes by chance.
+  counts <- tissue$counts
+  counts[1, sample == 1] <- 0
+  counts[2:30, 385:400] <- 0
+  expect_length(quick_matrix(counts, sample.by = replace(sample, 385:400, 3))$model$features, 100)
+})

@@ -32,6 +32,7 @@ test_that("a missing, foreign or later fit is an error", {
   expect_error(FindDomains(tissue$counts), "no fit")
   expect_error(FindDomains(reference, reduction = "pca"), "spaceflow")
   expect_error(FindDomains(reference, graph = "knn"), "no argument")
+  expect_error(FindDomains(reference, cluster.method = "kmeans"), "needs `n.domains`")
   later <- reference
   later$model$format <- fit_format + 1L
   expect_error(FindDomains(later), "Update")

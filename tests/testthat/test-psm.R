@@ -21,3 +21,13 @@ test_that("a bad root is refused", {
   expect_error(RunPSM(reference, root.cell = "cell0"), "no cells")
   expect_error(RunPSM(reference, root.cell = 1, root.domain = 1), "not both")
 })
+
+test_that("a stray cell without counts is not the default root", {
+  counts <- cbind(tissue$counts, stray = 0)
+  fit <- quick_matrix(counts, rbind(tissue$coords, stray = -5000), epochs = 100)
+  expect_identical(names(which.max(rowSums(as.matrix(dist(fit$embedding))))), "stray")
+  expect_false(fit$trajectory$root.cell == "stray")
+  expect_gt(abs(cor(fit$psm[1:400], tissue$gradient, method = "spearman")), 0.85)
+  expect_identical(RunPSM(fit), fit)
+  expect_identical(RunPSM(fit, root.cell = "stray")$psm[401], 0)
+})

@@ -33,8 +33,8 @@ fn start_fit(tissue: List, settings: Robj, device: Robj, threads: Option<usize>)
         let hardware = Hardware::open(device)?;
         let layout = Layout::new(coordinates.view(), &samples);
         let data = Data { counts, layout, batches: &batches, genes: genes.as_deref() };
-        let (fit, gpu) =
-            (model::fit(&data, &settings, &hardware, progress)?, hardware.gpu_name.clone());
+        let fit = model::fit(&data, &settings, &hardware, progress)?;
+        let (gpu, gpu_failure) = (hardware.gpu_name.clone(), hardware.gpu_failure.clone());
         Ok(move || {
             list!(
                 embedding = r_matrix(&fit.embedding),
@@ -50,6 +50,8 @@ fn start_fit(tissue: List, settings: Robj, device: Robj, threads: Option<usize>)
                         .collect::<Vec<_>>()
                 ),
                 neighbors = fit.mean_neighbours,
+                grounded = fit.grounded,
+                gpu_failure = gpu_failure,
                 gpu = gpu
             )
         })

@@ -62,6 +62,8 @@ pub struct Fit {
     /// What it takes to embed other cells.
     pub weights: Weights,
     pub mean_neighbours: f64,
+    /// Whether a cell has both counts and a spatial neighbour. Others embed as outliers.
+    pub grounded: Vec<bool>,
 }
 
 /// What is random in one epoch.
@@ -92,6 +94,10 @@ pub fn fit(
         &settings.expression,
         progress,
     )?;
+    let rows = inverse(&layout.order);
+    let is_grounded =
+        |&row: &usize| !adjacency.row(row).is_empty() && !expression.matrix.row(row).is_empty();
+    let grounded = rows.iter().map(is_grounded).collect();
     let (features, mut weights) = input(expression.matrix, settings, device, progress)?;
     let mut parameters = Parameters::new(settings.seed, device);
     let network: Box<dyn Network> = match &settings.network {
@@ -119,7 +125,6 @@ pub fn fit(
     if !ordered.iter().all(|value| value.abs() < 1e15) {
         return Err(trainer::diverged());
     }
-    let rows = inverse(&layout.order);
     for (name, tensor) in network.encoder_weights(&mut Tape::new(progress))? {
         weights.push((name, to_array(&tensor)?));
     }
@@ -129,6 +134,7 @@ pub fn fit(
         genes: expression.genes,
         deviations: expression.deviations,
         weights,
+        grounded,
         mean_neighbours: adjacency.entries.len() as f64 / rows.len() as f64,
     })
 }

@@ -23,7 +23,7 @@ impl Hardware {
             // By default, freed memory goes back to the system at every epoch's synchronisation.
             keep_freed_memory(cuda, u64::MAX);
             let gpu_name = Some(cuda.cuda_stream().context().name().w()?);
-            Ok(Self { device, gpu_name })
+            Ok(Self { device, gpu_name, gpu_failure: None })
         };
         open().map_err(|error| match error {
             Error::Internal(cause) => Error::input(

@@ -25,15 +25,18 @@ pub struct Hardware {
     pub(crate) device: Device,
     /// `None` for the CPU.
     pub gpu_name: Option<String>,
+    /// Why a CUDA build that was free to choose took the CPU.
+    pub gpu_failure: Option<String>,
 }
 
 impl Hardware {
     pub fn open(choice: DeviceChoice) -> Result<Self> {
-        let cpu = || Self { device: Device::Cpu, gpu_name: None };
+        let cpu = |gpu_failure| Self { device: Device::Cpu, gpu_name: None, gpu_failure };
         match choice {
-            DeviceChoice::Cpu => Ok(cpu()),
+            DeviceChoice::Cpu => Ok(cpu(None)),
             DeviceChoice::Cuda => Self::gpu(),
-            DeviceChoice::Auto => Ok(Self::gpu().unwrap_or_else(|_| cpu())),
+            DeviceChoice::Auto => Ok(Self::gpu()
+                .unwrap_or_else(|error| cpu(cfg!(feature = "cuda").then(|| error.to_string())))),
         }
     }
 
