@@ -37,7 +37,8 @@ impl Error {
 impl From<candle_core::Error> for Error {
     fn from(error: candle_core::Error) -> Self {
         // candle boxes the errors of the driver and of cuBLAS, so only their text tells them apart.
-        let text = error.to_string();
+        // Any lines after the first are a backtrace.
+        let text = error.to_string().lines().next().unwrap_or_default().to_owned();
         if text.contains("OUT_OF_MEMORY") || text.contains("ALLOC_FAILED") {
             Self::GpuMemory
         } else {
