@@ -12,7 +12,9 @@ measure <- function(run, data, ..., interface = "matrix", interrupt.after = NULL
   files <- c(tempfile(), tempfile())
   request <- list(run = run, data = data, interface = interface, interrupt.after = interrupt.after)
   saveRDS(c(request, list(arguments = list(device = "cpu", ...))), files[1])
-  stopifnot(system2(file.path(R.home("bin"), "Rscript"), shQuote(c(here("measure.R"), files))) == 0)
+  # A background job inherits an ignored Ctrl-C.
+  command <- c("--default-signal=INT", file.path(R.home("bin"), "Rscript"), here("measure.R"), files)
+  stopifnot(system2("env", shQuote(command)) == 0)
   readRDS(files[2])
 }
 

@@ -10,15 +10,21 @@ test_that("diverging training is an error", {
 })
 
 test_that("an interrupt stops training and leaves R usable", {
-  outcome <- tryCatch(
-    {
-      system(sprintf("(sleep 0.5; kill -INT %d)", Sys.getpid()), wait = FALSE)
-      quick_matrix(epochs = 1e6, patience = NULL)
-    },
-    interrupt = function(condition) "interrupted"
-  )
-  expect_identical(outcome, "interrupted")
-  expect_same_fit(quick_matrix())
+  skip_if(!nzchar(Sys.which("perl")))
+  script <- withr::local_tempfile(lines = deparse(quote({
+    tissue <- SpaceFlowR::SimulateTissue(400, 100, as = "list")
+    fit <- function(...) SpaceFlowR::RunSpaceFlow(tissue$counts, coords = tissue$coords, verbose = FALSE, ...)
+    cat(tryCatch(
+      {
+        system(sprintf("(sleep 0.5; kill -INT %d)", Sys.getpid()), wait = FALSE)
+        class(fit(epochs = 1e5, patience = NULL))
+      },
+      interrupt = function(condition) "interrupted"
+    ), length(fit(epochs = 3)$loss))
+  })))
+  # In its own process, with the signal switched back on: a background job inherits an ignored Ctrl-C.
+  command <- c("-e", "$SIG{INT} = 'DEFAULT'; exec @ARGV", file.path(R.home("bin"), "Rscript"), script)
+  expect_identical(system2("perl", shQuote(command), stdout = TRUE), "interrupted 3")
 })
 
 test_that("a forked process can fit after its parent has", {
