@@ -1,15 +1,11 @@
 # measure.R REQUEST RESULT: times one fit in a fresh process, with the peak memory above the loaded object.
-# The request names the function, its arguments, the interface, and a section's folder or a simulation's size.
+# The request names the function, its arguments, the interface, and a section's folder.
 library(SpaceFlowR)
 source(system.file("benchmarks", "sections.R", package = "SpaceFlowR"))
 paths <- commandArgs(trailingOnly = TRUE)
 request <- readRDS(paths[1])
 
-section <- if (is.character(request$data)) {
-  read_section(request$data)
-} else {
-  do.call(SimulateTissue, c(request$data, as = "list", layout = "scattered"))
-}
+section <- read_section(request$data)
 object <- switch(request$interface,
   matrix = section$counts,
   Seurat = {
@@ -18,9 +14,8 @@ object <- switch(request$interface,
   },
   SpatialExperiment = SpatialExperiment::SpatialExperiment(list(counts = section$counts))
 )
-n_domains <- if (is.list(request$data)) request$data$n.domains else section$n.domains
 run <- function(...) {
-  match.fun(request$run)(object, coords = section$coords, n.domains = n_domains, verbose = FALSE, ...)
+  match.fun(request$run)(object, coords = section$coords, n.domains = section$n.domains, verbose = FALSE, ...)
 }
 
 megabytes <- function(field) {

@@ -100,7 +100,6 @@ tables <- list(
     )
   },
   scale = function() {
-    million <- list(n.cells = 1e6, n.genes = 300, n.domains = 8, depth = 60)
     row <- function(label, run, data, ...) {
       found <- measure(run, data, ...)
       data.frame(
@@ -113,8 +112,7 @@ tables <- list(
       row("`starmap_3d`, 33,598 x 28", "RunSpaceFlow", folder("starmap_3d", "BS10")),
       row("`xenium_pancreas`, 140,702 x 377", "RunSpaceFlow", xenium),
       row("`xenium_pancreas`, 140,702 x 377", "RunStDGCC", xenium),
-      row("The same, paper recipe; `epochs = 10`", "RunStDGCC", xenium, recipe = "paper", epochs = 10),
-      row("Simulated, 1,000,000 x 300; `epochs = 30`", "RunSpaceFlow", million, epochs = 30)
+      row("The same, paper recipe; `epochs = 10`", "RunStDGCC", xenium, recipe = "paper", epochs = 10)
     )
   },
   interfaces = function() {
