@@ -26,6 +26,9 @@ read_container.SingleCellExperiment <- function(object, assay, layer, verbose, c
 cell_table.SingleCellExperiment <- function(object) SummarizedExperiment::colData(object)
 
 #' @export
+gene_table.SingleCellExperiment <- function(object, assay) SummarizedExperiment::rowData(object)
+
+#' @export
 stored_records.SingleCellExperiment <- function(object) S4Vectors::metadata(object)[["SpaceFlowR"]]
 
 position_column <- function(name) paste0("SpaceFlowR_", name)
@@ -37,12 +40,13 @@ stored_embedding.SingleCellExperiment <- function(object, name, record) {
     return(NULL)
   }
   cells <- which(!is.na(ids))
-  list(embedding = SingleCellExperiment::reducedDim(object, name)[cells, , drop = FALSE], cells = cells)
+  embedding <- SingleCellExperiment::reducedDim(object, name)
+  list(embedding = if (anyNA(ids)) embedding[cells, , drop = FALSE] else embedding, cells = cells)
 }
 
 #' @export
 stored_positions.SingleCellExperiment <- function(object, fit) {
-  as.data.frame(SingleCellExperiment::int_colData(object)[[position_column(fit$name)]][fit$cells, ])
+  list2DF(lapply(as.list(SingleCellExperiment::int_colData(object)[[position_column(fit$name)]]), `[`, fit$cells))
 }
 
 #' @export

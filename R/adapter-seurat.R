@@ -5,7 +5,7 @@ read_container.Seurat <- function(object, assay, layer, verbose, call) {
   rlang::check_installed("Seurat", "to read a Seurat object.", call = call)
   assay <- check(assay %||% raw_assay(object, verbose), one_of(names(object@assays)), "assay", call)
   found <- read_layers(object@assays[[assay]], layer, verbose, call)
-  cells <- match(colnames(found$counts), cell_names(object))
+  cells <- match_unique(colnames(found$counts), cell_names(object))
   lacking <- ncol(object@assays[[assay]]) - length(cells)
   if (lacking > 0) note(verbose, "Leaving out {big(lacking)} of the assay's cells, which the layer does not hold.")
   c(
@@ -68,6 +68,15 @@ cell_names.Seurat <- function(object) rownames(object@meta.data)
 cell_table.Seurat <- function(object) object@meta.data
 
 #' @export
+gene_table.Seurat <- function(object, assay) object@assays[[assay]][[]]
+
+#' @export
+fit_assay.Seurat <- function(object, fit) {
+  assay <- if (!is.null(fit)) SeuratObject::DefaultAssay(object@reductions[[fit$name]])
+  if (isTRUE(assay %in% names(object@assays))) assay
+}
+
+#' @export
 check_fit_name.Seurat <- function(object, name, call) {
   taken <- setdiff(names(object), names(object@reductions))
   if (name %in% taken || name != make.names(name)) {
@@ -88,14 +97,14 @@ stored_embedding.Seurat <- function(object, name, record) {
     return(NULL)
   }
   embedding <- SeuratObject::Embeddings(reduction)
-  list(embedding = embedding, cells = match(rownames(embedding), cell_names(object)))
+  list(embedding = embedding, cells = match_unique(rownames(embedding), cell_names(object)))
 }
 
 #' @export
 stored_positions.Seurat <- function(object, fit) {
   positions <- object@reductions[[fit$name]]@misc$positions
-  rows <- match(rownames(fit$embedding), positions$cell)
-  if (!anyNA(rows)) positions[rows, ]
+  rows <- match_unique(rownames(fit$embedding), positions$cell)
+  if (!anyNA(rows)) list2DF(lapply(positions, `[`, rows))
 }
 
 #' @export
@@ -120,10 +129,11 @@ write_columns.Seurat <- function(object, fit, columns, call) {
 }
 
 log_command <- function(object, fit, frame) {
-  exported <- mget(c("RunSpaceFlow", "RunStDGCC", "FindDomains", "RunPSM"), topenv())
+  exported <- mget(getNamespaceExports(topenv()), topenv())
   step <- names(Filter(function(candidate) identical(candidate, rlang::frame_fn(frame)), exported))
   params <- switch(step,
     FindDomains = fit$record$domains,
+    RenameDomains = fit$record$domains["names"],
     RunPSM = fit$record$trajectory,
     c(fit$record$model["recipe"], fit$record$model$settings)
   )

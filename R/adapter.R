@@ -15,6 +15,18 @@ cell_names.default <- function(object) colnames(object)
 # The per-cell results, as a table or list.
 cell_table <- function(object) UseMethod("cell_table")
 
+# The feature metadata of an assay, with genes as row names, or `NULL`.
+gene_table <- function(object, assay) UseMethod("gene_table")
+
+#' @export
+gene_table.default <- function(object, assay) NULL
+
+# The assay that a fit was made from, where the container records it.
+fit_assay <- function(object, fit) UseMethod("fit_assay")
+
+#' @export
+fit_assay.default <- function(object, fit) NULL
+
 column_name <- function(object, fit_name, part) UseMethod("column_name")
 
 #' @export
@@ -62,8 +74,12 @@ spread <- function(values, cells, n) {
   if (is.null(dim(values))) values[rows] else values[rows, , drop = FALSE]
 }
 
+# `match()` for a `table` without repeats. Cells are mostly in order, and hashing millions of names is slow.
+match_unique <- function(x, table) if (identical(x, table)) seq_along(x) else match(x, table)
+
 position_table <- function(tissue) {
-  data.frame(x = tissue$coords[, 1], y = tissue$coords[, 2], tissue[c("sample", "grounded")], row.names = NULL)
+  axes <- stats::setNames(as.data.frame(tissue$coords), c("x", "y", "z")[seq_len(ncol(tissue$coords))])
+  data.frame(axes, tissue[c("sample", "grounded")], row.names = NULL)
 }
 
 read_fit <- function(object, reduction, call) {
@@ -73,7 +89,7 @@ read_fit <- function(object, reduction, call) {
     cli::cli_abort(c(
       "{.arg object} holds no fit.",
       i = "Run {.fn RunSpaceFlow} or {.fn RunStDGCC} first, and again after merging objects."
-    ), call = call)
+    ), class = "spaceflow_no_fit", call = call)
   }
   name <- check(reduction %||% names(records)[length(records)], one_of(names(records)), "reduction", call)
   record <- records[[name]]
@@ -81,11 +97,11 @@ read_fit <- function(object, reduction, call) {
     cli::cli_abort(c("The fit {.val {name}} is from a later SpaceFlowR.", i = "Update the package."), call = call)
   }
   stored <- stored_embedding(object, name, record)
-  if (is.null(stored) || length(stored$cells) < 2 || !all(is.finite(stored$embedding))) {
+  if (is.null(stored) || length(stored$cells) < 2 || !is.finite(sum(stored$embedding))) {
     cli::cli_abort(c(
       "The embedding {.val {name}} is missing, has under two cells, or mixes separate fits.",
       i = "Fit the object again."
-    ), call = call)
+    ), class = "spaceflow_no_fit", call = call)
   }
   c(stored, list(name = name, record = record, columns = list()))
 }

@@ -14,7 +14,8 @@ PlotDomains(
   cols = NULL,
   pt.size = NULL,
   ncol = NULL,
-  flip.y = FALSE
+  flip.y = FALSE,
+  confidence = FALSE
 )
 
 PlotPSM(
@@ -47,9 +48,11 @@ the cells, at any size of figure.}
 
 \item{flip.y}{Logical: whether to turn the tissue upside down. Images, and coordinates named as rows and columns,
 are already drawn the right way up; other coordinates are drawn with y pointing up.}
+
+\item{confidence}{Logical: whether to fade each cell towards white as its confidence falls.}
 }
 \value{
-A ggplot.
+A ggplot. Above 30,000 cells, the points are drawn as an image of 300 dots an inch, and text stays text.
 }
 \description{
 \code{PlotDomains()} and \code{PlotPSM()} draw the tissue, with a panel for each sample. Each panel is scaled to fit, without
@@ -60,6 +63,7 @@ marks the epoch whose weights were kept.
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
 fit <- RunSpaceFlow(tissue$counts, coords = tissue$coords, n.domains = 3, threads = 2)
 PlotDomains(fit)
+PlotDomains(fit, confidence = TRUE)
 PlotPSM(fit)
 PlotTraining(fit)
 }

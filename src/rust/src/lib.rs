@@ -1,5 +1,6 @@
 //! The R bindings: they convert values and start jobs. The maths is in `spaceflow_core`.
 
+mod biology;
 mod convert;
 mod job;
 
@@ -128,6 +129,7 @@ fn cancel_job(mut job: ExternalPtr<Job>) {
 
 extendr_module! {
     mod SpaceFlowR;
+    use biology;
     fn start_fit;
     fn start_analysis;
     fn start_simulation;

@@ -4,6 +4,7 @@
 //! its domains and its pseudotime. Run each call inside [`with_threads`].
 
 pub mod analysis;
+pub mod communication;
 mod dense;
 mod distance;
 pub mod domains;
@@ -14,6 +15,7 @@ pub mod model;
 mod neighbours;
 pub mod ops;
 mod order;
+pub mod paga;
 mod parallel;
 mod pca;
 mod progress;
@@ -21,6 +23,7 @@ mod random;
 pub mod simulate;
 pub mod space;
 mod sparse;
+pub mod statistics;
 #[cfg(test)]
 mod testing;
 pub mod trajectory;

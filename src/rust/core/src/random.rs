@@ -13,6 +13,7 @@ pub(crate) enum Purpose {
     Trajectory,
     Simulation,
     Components,
+    Permutations,
 }
 
 /// `index` tells apart the parallel tasks of one step.

@@ -1,0 +1,170 @@
+#' Find ligand-receptor signalling within and between neighbouring domains
+#'
+#' Scores each ligand-receptor pair from each group to each group with CellChat's model, and tests the score by
+#' shuffling the labels within each sample. Signalling is allowed only within a group, or between groups that touch.
+#'
+#' Two groups touch if, in some sample, `min.contacts` cells of each are neighbours of the other in the spatial graph.
+#' That needs no unit or scale factor. Stray cells, in patches of under 10, do not count, unless such patches hold over
+#' a quarter of their group, as they do for a scattered cell type.
+#'
+#' @section The database:
+#' CellChatDB is under the GPL and is not part of this package. `"human"` and `"mouse"` take it from an installed
+#' CellChat. Without one, version 2 (1.5 MB) is downloaded once from CellChat's repository, checked against its SHA-256
+#' and kept in `tools::R_user_dir("SpaceFlowR", "cache")`.
+#'
+#' A table of your own needs the columns `ligand` and `receptor`, with gene symbols; join the subunits of a complex with
+#' `_` or `+`. It may have `interaction_name`, `pathway_name` and `annotation`. A CSV file is in UTF-8, and separated by
+#' commas, semicolons or tabs.
+#'
+#' @inheritParams FindDomainMarkers
+#' @param db The ligand-receptor pairs: `"human"`, `"mouse"`, a CellChatDB list or the path of its `.rda` file, or a
+#'   data frame or the path of a CSV file.
+#' @param adjacent.only Logical. `FALSE` allows signalling between any two groups, as CellChat does, and needs no
+#'   coordinates.
+#' @param within `TRUE` for the fit's domains, the name of a column, a vector with a value per cell, or `NULL`. The
+#'   groups, usually cell types, are then scored within each of these regions in turn.
+#' @param split.by Name of a column, a vector with a value per cell, or `NULL`: conditions to score separately.
+#' @param n.permutations Whole number. The smallest p-value is `1 / (n.permutations + 1)`.
+#' @param max.p Number from 0 to 1: the largest p-value to keep. 1 keeps every score above zero.
+#' @param min.cells Whole number: groups with this many cells or fewer neither send nor receive.
+#' @param min.contacts Whole number: the cells on each side that make two groups touch.
+#' @param overexpressed.only Logical: whether to score only pairs whose ligand and receptor are each higher in some
+#'   group. `FALSE` scores every measured pair, which suits small panels.
+#' @param protein.only Logical: whether to leave out the database's non-protein signalling.
+#' @param coords The cells' positions, as for [RunSpaceFlow()]. `NULL` takes the fit's, or else the object's.
+#' @param seed Whole number. The result is the same on any number of threads, and R's own random numbers are not used.
+#' @returns A data frame, highest score first, with `source`, `target`, `interaction_name`, `pathway_name`, `ligand`,
+#'   `receptor`, `prob` (the score) and `pval`, which is not adjusted. `split` and `within` come first if they were
+#'   asked for. Its attributes are:
+#'
+#' | Attribute | Holds |
+#' |---|---|
+#' | `pathways` | The sum of `prob` over each pathway's returned pairs, for each source and target |
+#' | `adjacency` | For each source and target, the cells in `contacts` and whether they are `adjacent` |
+#' | `tested` | The pairs that were scored |
+#' | `coverage` | The number of pairs in the `database`, and of those that were `measured` |
+#' @references Jin et al. (2021). Inference and analysis of cell-cell communication using CellChat.
+#' @seealso [PlotCommunication()]
+#' @examples
+#' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
+#' db <- data.frame(ligand = paste0("gene", 1:30), receptor = paste0("gene", 31:60))
+#' signals <- FindCommunication(tissue$counts, db, group.by = tissue$truth, coords = tissue$coords, threads = 2)
+#' head(signals)
+#' attr(signals, "adjacency")
+#' @export
+FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE, ..., within = NULL, split.by = NULL,
+                              n.permutations = 100, max.p = 0.05, min.cells = 10, min.contacts = 3,
+                              overexpressed.only = TRUE, protein.only = TRUE, counts = NULL, coords = NULL,
+                              sample.by = NULL, assay = NULL, layer = NULL, reduction = NULL, seed = 42,
+                              threads = NULL, verbose = TRUE) {
+  rlang::check_required(db)
+  check(adjacent.only, flag())
+  check(n.permutations, whole_number(1, 1e6))
+  check(max.p, number_between(0, 1))
+  check(min.cells, whole_number(0))
+  check(min.contacts, whole_number(1))
+  check(overexpressed.only, flag())
+  check(protein.only, flag())
+  check(seed, any_seed())
+  if (max.p < 1 / (n.permutations + 1)) {
+    cli::cli_abort(c(
+      "{n.permutations} permutation{?s} cannot give a p-value as low as {max.p}.",
+      i = "Raise {.arg n.permutations} or {.arg max.p}."
+    ))
+  }
+  study <- read_study(environment())
+  grouping <- list(
+    group.by = or_fit_column(group.by, study, "domain", "group.by"), split = split.by,
+    within = if (isTRUE(within)) or_fit_column(NULL, study, "domain", "within") else if (!isFALSE(within)) within
+  )
+  groups <- compared_groups(study, grouping$group.by, most = 250)
+  strata <- read_strata(study, grouping)
+  expression <- cell_expression(study)
+  database <- match_database(read_database(db, protein.only, verbose, study$call), expression, verbose, study$call)
+  samples <- cell_samples(study)
+  routes <- find_routes(study, groups, strata, samples)
+
+  cells <- split(which(!is.na(groups)), strata$of_cell[!is.na(groups)])
+  scored <- lapply(unique(routes$stratum), function(stratum) {
+    open <- routes[routes$stratum == stratum & routes$open, ]
+    found <- score_stratum(study, expression, database, cells[[stratum]], groups, samples, open)
+    lapply(found, function(table) cbind(stratum = rep(stratum, nrow(table)), table))
+  })
+  stacked <- function(part) do.call(rbind, lapply(scored, `[[`, part))
+  signals <- stacked("signals")
+  signals <- name_columns(signals[order(signals$stratum, -signals$prob), ], strata, groups, database)
+  structure(
+    signals,
+    pathways = pathway_sums(signals),
+    adjacency = if (adjacent.only) name_columns(routes[names(routes) != "open"], strata, groups, database),
+    tested = name_columns(stacked("tested"), strata, groups, database),
+    coverage = database$coverage, grouping = grouping, pathway.names = database$pathways
+  )
+}
+
+# The sets of cells that are scored separately: a factor `of_cell`, and a `table` of each one's `split` and `within`.
+read_strata <- function(study, grouping) {
+  by <- Filter(Negate(is.null), grouping[c("split", "within")])
+  by <- Map(cell_labels, list(study), by, c(split = "split.by", within = "within")[names(by)]) |> stats::setNames(names(by))
+  key <- Reduce(function(key, labels) key * nlevels(labels) + as.integer(labels) - 1, by, numeric(length(study$kept)))
+  keys <- sort(unique(key))
+  first <- match(keys, key)
+  list(
+    of_cell = structure(match(key, keys), levels = as.character(seq_along(keys)), class = "factor"),
+    table = list2DF(lapply(by, `[`, first), length(keys))
+  )
+}
+
+# Gives the `tested` pairs and the `signals` along `routes`, all by number.
+score_stratum <- function(study, expression, database, cells, groups, samples, routes) {
+  args <- study$args
+  present <- which(tabulate(groups[cells]) > 0)
+  labels <- match(as.integer(groups)[cells], present)
+  selection <- core_selection(expression, cells, database$rows)
+  tested <- seq_len(nrow(database$pairs))
+  if (args$overexpressed.only) {
+    tests <- rank_sum_tests(selection, labels, study)
+    is_raised <- rowSums(tests$p < 0.05 & tests$sum.1 / tests$n.1 > tests$sum.2 / tests$n.2) > 0
+    has_raised <- function(role) vapply(database$genes[[role]], function(genes) any(is_raised[genes]), NA)
+    tested <- which(has_raised("ligand") & has_raised("receptor"))
+  }
+  design <- list(
+    labels = labels, samples = as.integer(samples)[cells],
+    source = match(routes$source, present), target = match(routes$target, present)
+  )
+  settings <- core_fields(args, "n.permutations", "seed")
+  job <- .Call(wrap__start_communication, selection, design, lapply(database$genes, `[`, tested), settings, args$threads)
+  found <- await(job, args$verbose, study$call)
+  signals <- data.frame(
+    source = present[found$source], target = present[found$target], pair = tested[found$pair], found[c("prob", "pval")]
+  )
+  list(tested = data.frame(pair = tested), signals = signals[signals$pval <= args$max.p, ])
+}
+
+# Replaces the numbers of strata, groups and pairs with their names.
+name_columns <- function(table, strata, groups, database) {
+  columns <- lapply(names(table), function(name) {
+    switch(name,
+      stratum = lapply(strata$table, `[`, table$stratum),
+      pair = lapply(database$pairs, `[`, table$pair),
+      source = ,
+      target = lapply(table[name], as_level, groups),
+      table[name]
+    )
+  })
+  list2DF(unlist(columns, recursive = FALSE))
+}
+
+pathway_sums <- function(signals) {
+  sums <- sum_rows(signals, intersect(c("split", "within", "source", "target", "pathway_name"), names(signals)))
+  unname_rows(sums[order(-sums$prob), ])
+}
+
+# A row for each combination of the `keys`, with its total `prob` and its number of pairs.
+sum_rows <- function(signals, keys) {
+  key <- row_keys(signals, keys)
+  totals <- rowsum(cbind(signals$prob, rep(1, nrow(signals))), key, reorder = FALSE)
+  cbind(signals[!duplicated(key), keys, drop = FALSE], prob = unname(totals[, 1]), n.pairs = as.integer(totals[, 2]))
+}
+
+row_keys <- function(table, keys) do.call(paste, c(unname(as.list(table[keys])), sep = "\r"))

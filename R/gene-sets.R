@@ -1,0 +1,75 @@
+# Gene sets for `EnrichGO()`: a list of `members`, a sparse background x sets matrix, and `describe()`, which gives
+# the sets' names. `symbols` holds each measured gene's symbol, named by gene.
+
+listed_sets <- function(sets, symbols, call) {
+  check(sets, rule("an annotation package, or a list of character vectors with unique names", function(x) {
+    !is.data.frame(x) && length(x) > 0 && rlang::is_dictionaryish(x) && all(vapply(x, is.character, NA))
+  }), "org.db", call)
+  listed <- unlist(sets, use.names = FALSE)
+  keys <- best_keys(symbols, unique(listed))
+  check_species(symbols, keys %in% listed, listed, "the gene sets", call)
+  list(members = set_members(symbols, keys, listed, rep(names(sets), lengths(sets))), describe = identity)
+}
+
+go_sets <- function(org.db, ontology, key.type, symbols, call) {
+  check(org.db, rule('an annotation package such as "org.Hs.eg.db", or a named list of gene sets', function(x) {
+    inherits(x, "OrgDb") || (rlang::is_string(x) && grepl("^org\\.[[:alnum:].]+\\.db$", x))
+  }), call = call)
+  for (package in c(if (is.character(org.db)) org.db, "GO.db", "AnnotationDbi")) {
+    if (!suppressPackageStartupMessages(requireNamespace(package, quietly = TRUE))) {
+      cli::cli_abort(c(
+        "The annotation package {.pkg {package}} is not installed.",
+        i = "Install it with {.code BiocManager::install(\"{package}\")}, or pass a named list of gene sets."
+      ), call = call)
+    }
+  }
+  if (is.character(org.db)) org.db <- getExportedValue(org.db, org.db)
+  offered <- AnnotationDbi::keytypes(org.db)
+  if (!is.null(key.type)) check(key.type, one_of(offered), call = call)
+  # Arabidopsis and yeast go by the IDs of their own databases.
+  types <- key.type %||% intersect(c("SYMBOL", "ENSEMBL", "TAIR", "ORF", "COMMON"), offered)
+  known <- lapply(types, function(type) AnnotationDbi::keys(org.db, type))
+  keys <- lapply(known, best_keys, symbols = symbols)
+  is_known <- Map(`%in%`, keys, known)
+  best <- which.max(vapply(is_known, sum, 0L))
+  check_species(symbols, is_known[[best]], known[[1]], paste("the annotation of", AnnotationDbi::species(org.db)), call)
+
+  wanted <- unique(keys[[best]][is_known[[best]]])
+  # GOALL holds the ancestors of each term too.
+  terms <- suppressMessages(AnnotationDbi::select(org.db, wanted, c("GOALL", "ONTOLOGYALL"), types[best]))
+  terms <- terms[terms$ONTOLOGYALL %in% ontology, ]
+  members <- set_members(symbols, keys[[best]], terms[[types[best]]], terms$GOALL)
+  describe <- function(ids) unname(AnnotationDbi::Term(GO.db::GOTERM)[ids])
+  list(members = members[Matrix::rowSums(members) > 0, , drop = FALSE], describe = describe)
+}
+
+# The genes' symbols or their row names, whichever are more often `known`. Ensembl IDs lose their version.
+best_keys <- function(symbols, known) {
+  options <- list(unname(symbols), names(symbols), sub("^(ENS[A-Z]*[0-9]+)\\.[0-9]+$", "\\1", names(symbols)))
+  options[[which.max(vapply(options, function(keys) sum(keys %in% known), 0L))]]
+}
+
+# `listed` and `terms` pair a key with a set. Several genes may share a key.
+set_members <- function(symbols, keys, listed, terms) {
+  distinct <- unique(keys)
+  sets <- unique(terms)
+  rows <- match(listed, distinct)
+  by_key <- Matrix::sparseMatrix(
+    rows[!is.na(rows)], match(terms, sets)[!is.na(rows)],
+    dims = c(length(distinct), length(sets))
+  )
+  `dimnames<-`(by_key[match(keys, distinct), , drop = FALSE], list(names(symbols), sets))
+}
+
+# Human and mouse symbols differ mostly in case, and a few, such as C3, not at all.
+check_species <- function(symbols, is_known, known, what, call) {
+  in_any_case <- sum(toupper(symbols) %in% toupper(known))
+  if (sum(is_known) <= in_any_case / 2) {
+    cli::cli_abort(c(
+      "{big(sum(is_known))} of the {big(length(symbols))} measured genes are in {what}.",
+      i = "They are named like {.val {unname(utils::head(symbols, 3))}}, not like {.val {utils::head(known, 3)}}.",
+      i = if (in_any_case > 0) "{big(in_any_case)} match in another letter case, which suggests the wrong species.",
+      i = "Use the genes' own species. Symbols belong in the row names, or in a feature column {.field symbol}."
+    ), call = call)
+  }
+}

@@ -1,0 +1,115 @@
+#' Find the genes that mark each domain
+#'
+#' Tests each gene in each group against all other cells, with Wilcoxon's rank-sum test. Counts are scaled to 10,000
+#' a cell and logged first.
+#'
+#' The p-values are two-sided and corrected for ties and continuity, as by `wilcox.test(exact = FALSE)`. They treat
+#' cells as independent, and the domains came from the same counts, so use them to rank genes. To compare conditions,
+#' use [SummariseDomains()].
+#'
+#' @inheritParams RunSpaceFlow
+#' @param object A Seurat, SpatialExperiment or SingleCellExperiment object, with or without a fit; a genes x cells
+#'   matrix; or the list that fitting a matrix gives.
+#' @param group.by Name of a column, or a vector with a value per cell. `NULL` takes the fit's domains. Cells whose
+#'   label is missing or empty are left out.
+#' @param ... Must be empty: the later arguments are given by name.
+#' @param only.pos Logical: whether to keep only genes that are higher in the group.
+#' @param min.pct Number from 0 to 1: the share of cells, in the group or outside it, that must have the gene.
+#' @param logfc.threshold Number: the smallest absolute `avg_log2FC` to keep.
+#' @param max.p.adj Number from 0 to 1: the largest adjusted p-value to keep. With 1, `only.pos = FALSE` and the two
+#'   other limits at 0, every test is returned. No limit changes a p-value.
+#' @param features Character vector of the genes to test. `NULL` takes every gene that all samples measured.
+#' @param counts The genes x cells matrix, when `object` is the fit of a matrix, which holds no counts. Otherwise
+#'   `NULL`.
+#' @param sample.by Name of a column, or a vector with a value per cell, that gives each cell's sample. `NULL` takes
+#'   the fit's samples, or without a fit those that [RunSpaceFlow()] would assume.
+#' @param assay String: the assay to use. `NULL` takes the assay of a Seurat object's fit, and otherwise the one that
+#'   [RunSpaceFlow()] would.
+#' @param reduction String: the `reduction.name` of the fit to use. `NULL` takes the latest.
+#' @returns A data frame with a row for each marker, by group and then strongest first:
+#'
+#' | Column | Meaning |
+#' |---|---|
+#' | `p_val`, `p_val_adj` | The p-value, and Benjamini and Hochberg's adjustment over the group's detected genes |
+#' | `avg_log2FC` | The log2 ratio of mean normalised counts, as in Seurat 5 |
+#' | `pct.1`, `pct.2` | The share of cells with the gene, inside and outside the group |
+#' | `auc` | The chance that a cell inside has more of the gene than a cell outside, with ties as half |
+#' | `cluster`, `gene` | The group and the row name. `symbol` is added if the feature metadata has other names |
+#'
+#' Its attribute `background` lists the detected genes, for [EnrichGO()].
+#' @seealso [PlotMarkers()], [EnrichGO()]
+#' @examples
+#' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
+#' head(FindDomainMarkers(tissue$counts, group.by = tissue$truth, threads = 2))
+#' @export
+FindDomainMarkers <- function(object, group.by = NULL, ..., only.pos = TRUE, min.pct = 0.01, logfc.threshold = 0.1,
+                              max.p.adj = 0.05, features = NULL, counts = NULL, coords = NULL, sample.by = NULL,
+                              assay = NULL, layer = NULL, reduction = NULL, threads = NULL, verbose = TRUE) {
+  check(only.pos, flag())
+  check(min.pct, number_between(0, 1))
+  check(logfc.threshold, number_between(0, 100))
+  check(max.p.adj, number_between(0, 1))
+  study <- read_study(environment())
+  group.by <- or_fit_column(group.by, study, "domain", "group.by")
+  groups <- compared_groups(study, group.by)
+  expression <- cell_expression(study, shared.only = is.null(features))
+  genes <- tested_genes(features, expression, study$call)
+  cells <- which(!is.na(groups))
+  tests <- rank_sum_tests(core_selection(expression, cells, genes), groups[cells], study)
+
+  is_detected <- rowSums(tests$pct.1) > 0
+  adjusted <- array(1, dim(tests$p))
+  adjusted[is_detected, ] <- apply(tests$p[is_detected, , drop = FALSE], 2, stats::p.adjust, "BH")
+  change <- log2((tests$sum.1 + 1) / tests$n.1) - log2((tests$sum.2 + 1) / tests$n.2)
+  kept <- which(
+    is_detected & adjusted <= max.p.adj & abs(change) >= logfc.threshold &
+      pmax(tests$pct.1, tests$pct.2) >= min.pct & (!only.pos | (tests$z > 0 & change > 0))
+  )
+  # By the statistic, since the strongest p-values are all rounded to zero.
+  kept <- kept[order(col(change)[kept], -abs(tests$z[kept]))]
+  markers <- data.frame(
+    p_val = tests$p[kept], avg_log2FC = change[kept], pct.1 = tests$pct.1[kept], pct.2 = tests$pct.2[kept],
+    p_val_adj = adjusted[kept], auc = tests$auc[kept], cluster = as_level(col(change)[kept], groups)
+  )
+  structure(
+    name_genes(markers, genes[row(change)[kept]], expression),
+    background = stats::setNames(expression$symbols, expression$genes)[genes[is_detected]],
+    grouping = list(group.by = group.by)
+  )
+}
+
+# Genes x groups matrices. The suffix `.1` is for the group, and `.2` for all other cells.
+rank_sum_tests <- function(selection, groups, study) {
+  job <- .Call(wrap__start_rank_sums, selection, as.integer(groups), study$args$threads)
+  found <- await(job, study$args$verbose, study$call)
+  inside <- rep(tabulate(groups), each = nrow(found$z))
+  outside <- length(groups) - inside
+  list(
+    z = found$z, p = 2 * stats::pnorm(-abs(found$z)), auc = found$auc, n.1 = inside, n.2 = outside,
+    pct.1 = found$detected / inside, pct.2 = (rowSums(found$detected) - found$detected) / outside,
+    sum.1 = found$sum, sum.2 = rowSums(found$sum) - found$sum
+  )
+}
+
+# A table that one step made for another.
+result_of <- function(step, ...) {
+  columns <- c(...)
+  rule(
+    paste0("a table from ", step, "(), with the columns ", toString(columns)),
+    function(x) is.data.frame(x) && all(columns %in% names(x))
+  )
+}
+
+# The first `n` rows of each group.
+top_rows <- function(table, groups, n) {
+  table[unlist(lapply(split(seq_len(nrow(table)), groups), utils::head, n), use.names = FALSE), , drop = FALSE]
+}
+
+# The markers that are higher in their group, the strongest first. Equal p-values keep their order.
+raised_markers <- function(markers, call) {
+  check(markers, result_of("FindDomainMarkers", "cluster", "gene", "p_val", "p_val_adj", "avg_log2FC"), call = call)
+  markers <- as.data.frame(markers)[which(markers$avg_log2FC > 0), ]
+  markers$cluster <- as.factor(markers$cluster)
+  markers$gene <- as.character(markers$gene)
+  markers[order(markers$p_val), ]
+}

@@ -1,0 +1,91 @@
+#' Find which domains are connected, with PAGA
+#'
+#' Partition-based graph abstraction (Wolf et al. 2019) compares the edges between two groups, in the cells'
+#' nearest-neighbour graph, with the number expected by chance. It follows scanpy's model "v1.2".
+#'
+#' @inheritParams FindDomainMarkers
+#' @param n.neighbors Whole number: the size of a cell's neighbourhood, the cell included. Raising it joins more
+#'   groups.
+#' @param embedding Numeric cells x dimensions matrix to find neighbours in, such as principal components. `NULL` takes
+#'   the fit's embedding. Without a fit, or if `coords` is given, it takes the positions within each sample.
+#' @param coords The cells' positions, as for [RunSpaceFlow()], or `NULL`.
+#' @param seed Whole number, for the approximate search above 20,000 cells.
+#' @returns A data frame with a row for each two groups that share an edge, strongest first: `from`, `to`, `edges`,
+#'   `connectivity` (from 0 to 1) and `in.tree`, which marks the spanning tree of the strongest connections.
+#' @seealso [PlotPAGA()]
+#' @examples
+#' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
+#' fit <- RunSpaceFlow(tissue$counts, coords = tissue$coords, n.domains = 3, threads = 2)
+#' FindPAGA(fit, threads = 2)
+#' @export
+FindPAGA <- function(object, group.by = NULL, ..., n.neighbors = 50, embedding = NULL, coords = NULL,
+                     sample.by = NULL, assay = NULL, reduction = NULL, seed = 42, threads = NULL, verbose = TRUE) {
+  check(n.neighbors, whole_number(2, 500))
+  check(seed, any_seed())
+  study <- read_study(environment(), counts = FALSE)
+  group.by <- or_fit_column(group.by, study, "domain", "group.by")
+  groups <- compared_groups(study, group.by)
+  edges <- matrix(0, nlevels(groups), nlevels(groups))
+  for (space in neighbour_spaces(study, which(!is.na(groups)))) {
+    labels <- as.integer(groups)[space$cells]
+    job <- .Call(wrap__start_edge_counts, space$points, labels, nlevels(groups), n.neighbors, as.integer(seed), threads)
+    edges <- edges + await(job, verbose, study$call)$edges
+  }
+
+  sizes <- as.numeric(tabulate(groups))
+  shared <- edges + t(edges)
+  reach <- outer(rowSums(edges), sizes)
+  strength <- shared / ((reach + t(reach)) / (sum(sizes) - 1))
+  links <- which(upper.tri(shared) & shared > 0)
+  # Before the cap at 1, which would leave the tree to the order of the groups.
+  links <- links[order(-strength[links])]
+  from <- row(shared)[links]
+  to <- col(shared)[links]
+  table <- data.frame(
+    from = as_level(from, groups), to = as_level(to, groups), edges = shared[links],
+    connectivity = pmin(strength[links], 1), in.tree = in_spanning_tree(from, to, nlevels(groups))
+  )
+  structure(table, grouping = list(group.by = group.by))
+}
+
+# The sets of `cells` that may be neighbours, each with its `points`.
+neighbour_spaces <- function(study, cells) {
+  embedding <- study$args$embedding
+  if (is.null(embedding) && (is.null(study$fit) || !is.null(study$args$coords))) {
+    coords <- cell_coords(study)$coords
+    note(study$args$verbose, "Finding neighbours by position; see {.arg embedding}.")
+    samples <- Filter(function(cells) length(cells) > 1, split(cells, cell_samples(study)[cells]))
+    return(lapply(samples, function(cells) list(cells = cells, points = centred(coords[cells, , drop = FALSE]))))
+  }
+  if (is.null(embedding)) {
+    return(list(list(cells = cells, points = study$fit$embedding[fit_rows(study)[cells], , drop = FALSE])))
+  }
+  is_matrix <- rule("a numeric matrix", function(x) is.matrix(x) && is.numeric(x) && ncol(x) > 0)
+  check(embedding, is_matrix, call = study$call)
+  rows <- match_cells(rownames(embedding), nrow(embedding), study$found, "embedding", study$call)
+  points <- embedding[rows[study$kept][cells], , drop = FALSE]
+  if (!all(is.finite(points))) {
+    cli::cli_abort(c(
+      "{.arg embedding} lacks finite values for some cells.",
+      i = "Give every cell a row, or subset the object."
+    ), call = study$call)
+  }
+  list(list(cells = cells, points = centred(points)))
+}
+
+# The search works in single precision, which a far origin or an extreme unit would exhaust.
+centred <- function(points) {
+  points <- sweep(points, 2, colMeans(points))
+  points / max(abs(range(points)), .Machine$double.xmin)
+}
+
+# Kruskal's algorithm, on links that are sorted best first.
+in_spanning_tree <- function(from, to, nodes) {
+  piece <- seq_len(nodes)
+  chosen <- logical(length(from))
+  for (link in seq_along(from)) {
+    chosen[link] <- piece[from[link]] != piece[to[link]]
+    if (chosen[link]) piece[piece == piece[to[link]]] <- piece[from[link]]
+  }
+  chosen
+}

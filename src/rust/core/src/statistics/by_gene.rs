@@ -1,0 +1,92 @@
+//! Normalised values, regrouped by gene.
+
+use crate::expression::Counts;
+use crate::parallel::blocks;
+use crate::{Progress, Result};
+use rayon::prelude::*;
+
+/// What each cell's counts are scaled to.
+const LIBRARY_SIZE: f64 = 1e4;
+
+/// Some cells and genes of the counts. Library sizes are taken over all genes.
+#[derive(Clone, Copy)]
+pub struct Selection<'a> {
+    pub counts: Counts<'a>,
+    pub cells: &'a [usize],
+    /// No gene is listed twice.
+    pub genes: &'a [usize],
+}
+
+impl Selection<'_> {
+    fn column(&self, cell: usize) -> (&[i32], &[f64]) {
+        let (counts, cell) = (&self.counts, self.cells[cell]);
+        let range = counts.offsets[cell] as usize..counts.offsets[cell + 1] as usize;
+        (&counts.gene_indices[range.clone()], &counts.values[range])
+    }
+}
+
+/// A run of cells, compressed by gene.
+struct Block {
+    offsets: Vec<usize>,
+    cells: Vec<u32>,
+    values: Vec<f64>,
+}
+
+/// The positive values of a selection. Counts are scaled but not logged, which keeps their order
+/// and spares a logarithm for each.
+pub(crate) struct ByGene {
+    blocks: Vec<Block>,
+    logged: bool,
+}
+
+impl ByGene {
+    pub fn new(selection: Selection, progress: &Progress) -> Result<Self> {
+        let (genes, logged) = (selection.genes.len(), selection.counts.logged);
+        let mut slots = vec![None; selection.counts.genes];
+        selection.genes.iter().zip(0_u32..).for_each(|(&gene, slot)| slots[gene] = Some(slot));
+        let chosen = |cell| {
+            let (genes, values) = selection.column(cell);
+            let positive = genes.iter().zip(values).filter(|&(_, &value)| value > 0.0);
+            positive.filter_map(|(&gene, &value)| Some((slots[gene as usize]? as usize, value)))
+        };
+        // Enough values for each gene to outweigh its offset, and few enough to stay in cache.
+        let stored_per_cell = selection.counts.values.len() / selection.counts.offsets.len();
+        let block = ((64 * genes).max(1 << 17) / stored_per_cell.max(1)).max(1);
+        let blocks = blocks(selection.cells.len(), block).map(|range| {
+            progress.check()?;
+            let mut offsets = vec![0; genes + 1];
+            range.clone().flat_map(chosen).for_each(|(gene, _)| offsets[gene + 1] += 1);
+            (0..genes).for_each(|gene| offsets[gene + 1] += offsets[gene]);
+            let (mut cells, mut values) = (vec![0; offsets[genes]], vec![0.0; offsets[genes]]);
+            let mut next = offsets.clone();
+            for cell in range {
+                let total: f64 = selection.column(cell).1.iter().sum();
+                for (gene, value) in chosen(cell) {
+                    cells[next[gene]] = cell as u32;
+                    // Dividing first makes equal shares tie exactly, as 1 / 3 and 2 / 6 must.
+                    values[next[gene]] = if logged { value } else { value / total * LIBRARY_SIZE };
+                    next[gene] += 1;
+                }
+            }
+            Ok(Block { offsets, cells, values })
+        });
+        Ok(Self { blocks: blocks.collect::<Result<_>>()?, logged })
+    }
+
+    /// A gene's `(value, cell)` pairs, by cell.
+    pub fn entries(&self, gene: usize) -> impl Iterator<Item = (f64, usize)> {
+        self.blocks.iter().flat_map(move |block| {
+            let range = block.offsets[gene]..block.offsets[gene + 1];
+            let cells = block.cells[range.clone()].iter().map(|&cell| cell as usize);
+            block.values[range].iter().copied().zip(cells)
+        })
+    }
+
+    pub fn log(&self, value: f64) -> f64 {
+        if self.logged { value } else { value.ln_1p() }
+    }
+
+    pub fn unlogged(&self, value: f64) -> f64 {
+        if self.logged { value.exp_m1() } else { value }
+    }
+}
