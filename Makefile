@@ -40,6 +40,7 @@ bench: $(PEERS)/ready
 
 fixtures: $(PEERS)/ready
 	"$(PEERS)/bin/python" tools/make_fixtures.py
+	"$(PEERS)/bin/python" tools/make_paga_fixture.py
 
 $(PEERS)/ready:
 	bash "$(SHARED)/peers/setup" "$(PEERS)" && touch "$@"

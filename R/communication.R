@@ -105,7 +105,8 @@ FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE,
 # The sets of cells that are scored separately: a factor `of_cell`, and a `table` of each one's `split` and `within`.
 read_strata <- function(study, grouping) {
   by <- Filter(Negate(is.null), grouping[c("split", "within")])
-  by <- Map(cell_labels, list(study), by, c(split = "split.by", within = "within")[names(by)]) |> stats::setNames(names(by))
+  arguments <- c(split = "split.by", within = "within")[names(by)]
+  by <- Map(function(by, name) cell_labels(study, by, name), by, arguments)
   key <- Reduce(function(key, labels) key * nlevels(labels) + as.integer(labels) - 1, by, numeric(length(study$kept)))
   keys <- sort(unique(key))
   first <- match(keys, key)
@@ -133,7 +134,8 @@ score_stratum <- function(study, expression, database, cells, groups, samples, r
     source = match(routes$source, present), target = match(routes$target, present)
   )
   settings <- core_fields(args, "n.permutations", "seed")
-  job <- .Call(wrap__start_communication, selection, design, lapply(database$genes, `[`, tested), settings, args$threads)
+  pairs <- lapply(database$genes, `[`, tested)
+  job <- .Call(wrap__start_communication, selection, design, pairs, settings, args$threads)
   found <- await(job, args$verbose, study$call)
   signals <- data.frame(
     source = present[found$source], target = present[found$target], pair = tested[found$pair], found[c("prob", "pval")]

@@ -14,7 +14,7 @@ pair_columns <- function(names) {
 }
 
 read_pair_file <- function(path, call) {
-  refuse <- function(problem, remedy, parent = NULL) cli::cli_abort(c(problem, i = remedy), parent = parent, call = call)
+  refuse <- function(problem, remedy, cause = NULL) cli::cli_abort(c(problem, i = remedy), parent = cause, call = call)
   if (file.size(path) > max_pair_file_mb * 1e6) {
     refuse("{.file {path}} is over the limit of {max_pair_file_mb} MB.", "Read it yourself, and pass the data frame.")
   }

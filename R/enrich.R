@@ -18,7 +18,7 @@
 #' @param background Character vector of the measured genes, named as in `markers$gene`. `NULL` takes those that
 #'   [FindDomainMarkers()] detected.
 #' @param key.type String: the kind of gene name, one of `AnnotationDbi::keytypes(org.db)`. `NULL` takes symbols or
-#'   Ensembl IDs, whichever match more genes.
+#'   Ensembl IDs, whichever match more genes; for Arabidopsis and yeast, also TAIR and ORF names.
 #' @returns A data frame with a row for each enriched set, by group and then strongest first:
 #'
 #' | Column | Meaning |
@@ -52,9 +52,17 @@ EnrichGO <- function(markers, org.db, ..., ontology = c("BP", "MF", "CC"), marke
   check(verbose, flag())
   raised <- raised_markers(markers, call)
   symbols <- read_background(background, markers, call)
-  chosen <- if (is.null(top.n)) raised[which(raised$p_val_adj < marker.p.adj), ] else top_rows(raised, raised$cluster, top.n)
+  chosen <- if (is.null(top.n)) {
+    raised[which(raised$p_val_adj < marker.p.adj), ]
+  } else {
+    top_rows(raised, raised$cluster, top.n)
+  }
 
-  sets <- if (is.list(org.db)) listed_sets(org.db, symbols, call) else go_sets(org.db, ontology, key.type, symbols, call)
+  sets <- if (is.list(org.db)) {
+    listed_sets(org.db, symbols, call)
+  } else {
+    go_sets(org.db, ontology, key.type, symbols, call)
+  }
   sizes <- Matrix::colSums(sets$members)
   tested <- which(sizes >= min.size & sizes <= max.size)
   if (length(tested) == 0) {

@@ -24,8 +24,8 @@ PlotEnrichment <- function(enrichment, top.n = 5) {
   dots$evidence <- -log10(pmax(dots$p_val_adj, .Machine$double.xmin))
   names <- ifelse(is.na(top$description), top$term, top$description)
   names <- ifelse(nchar(names) > 60, paste0(substr(names, 1, 57), "..."), names)
-  ggplot2::ggplot(dots, ggplot2::aes(as.factor(.data$cluster), .data$term, size = .data$overlap, colour = .data$evidence)) +
-    ggplot2::geom_point() +
+  ggplot2::ggplot(dots, ggplot2::aes(as.factor(.data$cluster), .data$term)) +
+    ggplot2::geom_point(ggplot2::aes(size = .data$overlap, colour = .data$evidence)) +
     ggplot2::scale_x_discrete(drop = FALSE) +
     ggplot2::scale_y_discrete(limits = rev(top$term), labels = rev(names)) +
     ggplot2::scale_size("Markers", range = c(1.5, 5.5)) +

@@ -3,8 +3,8 @@
 #' Shows each group's strongest markers as a dot plot, as a clustered heatmap, or on the tissue.
 #'
 #' The dot plot and the heatmap colour each group's mean of the logged, normalised counts, scaled across groups. On the
-#' tissue, each gene is coloured up to its 99th percentile among the cells that have it, and above 100,000 cells
-#' neighbours are averaged.
+#' tissue, normalised counts are coloured up to their 99th percentile among the cells that have the gene, and above
+#' 100,000 cells neighbours are averaged.
 #'
 #' @inheritParams FindCommunication
 #' @inheritParams PlotDomains
@@ -33,6 +33,8 @@ PlotMarkers <- function(object, markers, type = c("dot", "heatmap", "tissue"), .
     data.frame(gene = markers)
   } else {
     raised <- raised_markers(markers, study$call)
+    # A gene that marks several groups is shown with the one where it is raised most.
+    raised <- raised[raised$avg_log2FC == stats::ave(raised$avg_log2FC, raised$gene, FUN = max), ]
     top_rows(raised, raised$cluster, top.n %||% if (type == "tissue") 1 else 5)
   }
   if (nrow(top) == 0) {
@@ -158,7 +160,7 @@ clustered_heatmap <- function(scaled) {
     data.frame(x = groups$along, y = beyond(groups$height, ncol(scaled)), branch = groups$branch),
     data.frame(x = beyond(genes$height, nrow(scaled)), y = genes$along, branch = -genes$branch)
   )
-  axis <- function(scale, names) scale(breaks = seq_along(names), labels = names, expand = ggplot2::expansion(c(0, 0.01)))
+  axis <- function(scale, names) scale(breaks = seq_along(names), labels = names, expand = c(0, 0, 0.01, 0))
   ggplot2::ggplot(tiles, ggplot2::aes(as.integer(.data$group), as.integer(.data$gene))) +
     ggplot2::geom_tile(ggplot2::aes(fill = .data$value)) +
     ggplot2::geom_path(ggplot2::aes(.data$x, .data$y, group = .data$branch), branches, linewidth = 0.3) +
@@ -198,7 +200,8 @@ genes_on_tissue <- function(study, values) {
       i = "Choose fewer with {.arg top.n} or {.arg samples}."
     ), call = study$call)
   }
-  values <- values[cells$row, , drop = FALSE]
+  # On a log scale, a common gene looks alike everywhere.
+  values <- expm1(values[cells$row, , drop = FALSE])
   if (nrow(cells) > 1e5) {
     tiles <- tile_cells(cells, 5e4)
     values <- group_means(values, tiles$of_cell)

@@ -7,12 +7,12 @@ network_on_tissue <- function(study, groups, strata, links, draw) {
   if (!is.null(strata)) {
     parts <- names(strata$table)
     links$stratum <- match(row_keys(links, parts), row_keys(strata$table, parts))
-    # A cell type may have a node in every region, so only those with a link are drawn.
-    linked <- c(row_keys(links, c("stratum", "source")), row_keys(links, c("stratum", "target")))
-    nodes <- nodes[row_keys(nodes, c("stratum", "group")) %in% linked, ]
   }
+  shared <- intersect("stratum", names(links))
+  linked <- c(row_keys(links, c(shared, "source")), row_keys(links, c(shared, "target")))
+  nodes <- nodes[row_keys(nodes, c(shared, "group")) %in% linked, ]
   placed <- place_links(links, nodes)
-  placed$gap <- rep(longer_side(cells$x, cells$y) / 35, nrow(placed))
+  placed$gap <- rep(mean(c(diff(range(cells$x)), diff(range(cells$y)))) / 40, nrow(placed))
   draw_tissue(cells, study$args$pt.size, study$args$ncol, study$call, alpha = 0.4) +
     draw(placed) +
     ggplot2::geom_point(data = nodes, size = 5.5, colour = "grey10") +
@@ -71,9 +71,10 @@ draw_arrows <- function(links) {
   loops$loop <- rep(seq_len(sum(is_loop)), each = length(turn))
   loops$x <- loops$x + 1.3 * loops$gap * rep(cos(turn), sum(is_loop))
   loops$y <- loops$y + 1.3 * loops$gap * (1.2 + rep(sin(turn), sum(is_loop)))
+  by_loop <- ggplot2::aes(group = .data$loop, linewidth = .data$weight)
   list(
     link_layer(arrows, colour = "grey10", curvature = 0.2, arrow = head),
-    ggplot2::geom_path(ggplot2::aes(group = .data$loop, linewidth = .data$weight), loops, colour = "grey10", arrow = head),
+    ggplot2::geom_path(by_loop, loops, colour = "grey10", arrow = head),
     link_widths("Score")
   )
 }

@@ -35,7 +35,7 @@ PlotPAGA <- function(object, paga, layout = NULL, ..., min.connectivity = 0.05, 
   draw_links <- function(links, curvature) {
     list(
       link_layer(links[!links$in.tree, ], colour = "grey60", curvature = curvature),
-      link_layer(links[links$in.tree, ], colour = "grey10", curvature = 0),
+      link_layer(links[links$in.tree, ], colour = "grey10", curvature = -curvature / 2),
       link_widths("Connectivity")
     )
   }
@@ -61,7 +61,8 @@ PlotPAGA <- function(object, paga, layout = NULL, ..., min.connectivity = 0.05, 
     ggplot2::guides(colour = "none") +
     ggplot2::scale_size_area("Cells", max_size = 10) +
     ggplot2::scale_y_continuous(NULL, breaks = nodes$y, labels = as.character(nodes$group), expand = c(0, 0.6)) +
-    ggplot2::labs(x = "pSM") +
+    ggplot2::scale_x_continuous("pSM", expand = ggplot2::expansion(0.12)) +
+    ggplot2::coord_cartesian(clip = "off") +
     ggplot2::theme_classic(base_size = 12)
 }
 
@@ -135,8 +136,10 @@ is_chosen <- function(chosen, values, known, name, call) {
   check(chosen, optional(rule("a vector of names", function(x) is.atomic(x) && length(x) > 0)), name, call)
   absent <- if (!is.null(known)) setdiff(as.character(chosen), known)
   if (length(absent) > 0) {
-    closest <- known[which.min(utils::adist(absent[1], known, ignore.case = TRUE))]
-    cli::cli_abort(c("There is no {name} {.val {absent[1]}}.", i = "The closest is {.val {closest}}."), call = call)
+    cli::cli_abort(c(
+      "There is no {name} {.val {absent[1]}}.",
+      i = "The closest is {.val {known[which.min(utils::adist(absent[1], known, ignore.case = TRUE))]}}."
+    ), call = call)
   }
   is.null(chosen) | values %in% chosen
 }

@@ -41,7 +41,7 @@ add_counts <- function(found, args, call) {
     cli::cli_abort(c("The fit of a matrix holds no counts.", i = "Pass the matrix as {.arg counts}."), call = call)
   }
   check(args$counts, rule("a genes x cells matrix", function(x) length(dim(x)) == 2), "counts", call)
-  found[c("counts", "logged")] <- read_container(args$counts, args$assay, args$layer, FALSE, call)[c("counts", "logged")]
+  found <- override(found, read_container(args$counts, args$assay, args$layer, FALSE, call)[c("counts", "logged")])
   columns <- match_cells(colnames(found$counts), ncol(found$counts), found, "counts", call)
   if (anyNA(columns)) {
     cli::cli_abort(c(
@@ -157,7 +157,9 @@ cell_expression <- function(study, shared.only = TRUE) {
 }
 
 # What the core reads: `cells` and `genes` index the counts.
-core_selection <- function(expression, cells, genes) c(expression[c("counts", "logged")], list(cells = cells, genes = genes))
+core_selection <- function(expression, cells, genes) {
+  c(expression[c("counts", "logged")], list(cells = cells, genes = genes))
+}
 
 # The rows that `features` names, by row name or else by symbol.
 find_genes <- function(features, expression, name, call) {

@@ -37,8 +37,8 @@ SummariseDomains <- function(object, group.by = NULL, ..., sample.by = NULL, cou
   filled <- which(sizes > 0)
   if (as.numeric(length(filled)) * length(expression$genes) > 5e8) {
     cli::cli_abort(c(
-      "{big(length(filled))} pseudobulks of {big(length(expression$genes))} genes are over the limit of 500 million sums.",
-      i = "Check that {.arg sample.by} names samples."
+      "{big(length(filled))} pseudobulks of {big(length(expression$genes))} genes are too many.",
+      i = "The limit is 500 million sums. Check that {.arg sample.by} names samples."
     ))
   }
   proportions <- data.frame(
@@ -63,6 +63,8 @@ sample_traits <- function(study, samples) {
   }
   rows <- study$found$cells[study$kept]
   first <- rows[match(seq_len(nlevels(samples)), as.integer(samples))]
-  is_constant <- function(column) is.atomic(column) && is.null(dim(column)) && identical(column[rows], column[first][samples])
+  is_constant <- function(column) {
+    is.atomic(column) && is.null(dim(column)) && identical(column[rows], column[first][samples])
+  }
   lapply(Filter(is_constant, lapply(as.list(study$found$metadata), unname)), `[`, first)
 }

@@ -43,7 +43,7 @@ component.}
 \code{\link[=FindDomainMarkers]{FindDomainMarkers()}} detected.}
 
 \item{key.type}{String: the kind of gene name, one of \code{AnnotationDbi::keytypes(org.db)}. \code{NULL} takes symbols or
-Ensembl IDs, whichever match more genes.}
+Ensembl IDs, whichever match more genes; for Arabidopsis and yeast, also TAIR and ORF names.}
 
 \item{verbose}{Logical: whether to show progress and say what was assumed.}
 }

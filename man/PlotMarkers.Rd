@@ -73,8 +73,8 @@ Shows each group's strongest markers as a dot plot, as a clustered heatmap, or o
 }
 \details{
 The dot plot and the heatmap colour each group's mean of the logged, normalised counts, scaled across groups. On the
-tissue, each gene is coloured up to its 99th percentile among the cells that have it, and above 100,000 cells
-neighbours are averaged.
+tissue, normalised counts are coloured up to their 99th percentile among the cells that have the gene, and above
+100,000 cells neighbours are averaged.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

@@ -46,6 +46,10 @@ if (!nzchar(folder)) {
 }
 
 plots <- list(domains = PlotDomains(tissue), psm = PlotPSM(tissue), training = PlotTraining(tissue))
+if (nlevels(tissue$spaceflow_domain) > 1) {
+  plots$markers <- PlotMarkers(tissue, FindDomainMarkers(tissue), top.n = 3)
+  plots$paga <- PlotPAGA(tissue, FindPAGA(tissue), "tissue")
+}
 dir.create("build/demo", showWarnings = FALSE, recursive = TRUE)
 for (name in names(plots)) {
   path <- file.path("build/demo", paste0(name, ".png"))

@@ -2,7 +2,7 @@
 # What the tests and benchmarks have in scope when they run.
 library(SpaceFlowR)
 library(testthat)
-source("tests/testthat/helper.R")
+for (helper in Sys.glob("tests/testthat/helper*.R")) source(helper)
 source("inst/benchmarks/sections.R")
 
 lints <- lintr::lint_dir(".", exclusions = list("build"))

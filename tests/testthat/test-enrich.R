@@ -1,0 +1,65 @@
+markers <- markers_of()
+genes <- rownames(tissue$counts)
+enrich <- function(..., verbose = FALSE) EnrichGO(..., verbose = verbose)
+
+fisher_p <- function(chosen, set, background) {
+  sides <- function(members) factor(background %in% members, c(TRUE, FALSE))
+  fisher.test(table(sides(chosen), sides(set)), alternative = "greater")$p.value
+}
+
+test_that("p-values match fisher.test(), against the measured genes", {
+  sets <- withr::with_seed(1, lapply(setNames(5:16 * 3, letters[1:12]), function(n) c(sample(genes, n), "unmeasured")))
+  sets$planted <- rep(markers$gene[1:8], 2)
+  found <- enrich(markers, sets, max.p.adj = 1)
+  for (group in levels(markers$cluster)) {
+    chosen <- subset(markers, cluster == group & p_val_adj < 0.01)$gene
+    expected <- vapply(sets, fisher_p, 0, chosen = chosen, background = genes)
+    rows <- found[found$cluster == group, ]
+    expect_equal(log(rows$p_val), log(unname(expected[rows$term])))
+    expect_equal(rows$p_val_adj, unname(p.adjust(expected, "BH")[rows$term]))
+  }
+  expect_identical(found$genes[1], toString(markers$gene[1:8]))
+  top <- enrich(markers, sets, top.n = 4, max.p.adj = 1)
+  expect_equal(top$p_val[top$term == "planted"][1], fisher_p(markers$gene[1:4], sets$planted, genes))
+})
+
+test_that("nothing significant is an empty table, and bad input an error", {
+  sets <- list(every = genes)
+  expect_identical(dim(enrich(markers, sets)), c(0L, 11L))
+  expect_identical(dim(enrich(markers[0, ], sets)), c(0L, 11L))
+  bare <- data.frame(columns_of(markers))
+  expect_error(enrich(bare, sets), "background")
+  expect_identical(enrich(bare, sets, background = genes, max.p.adj = 1), enrich(markers, sets, max.p.adj = 1))
+  expect_error(enrich(markers, sets, background = genes[1:5]), "not in `background`")
+  expect_error(enrich(markers, list(upper = toupper(genes))), "wrong species")
+  expect_error(enrich(markers, list(genes)), "unique names")
+  expect_error(enrich(markers, list(small = genes[1:2])), "min.size")
+  expect_error(enrich(markers, "org.None.eg.db"), "BiocManager::install")
+  expect_error(enrich(genes, sets), "FindDomainMarkers")
+})
+
+test_that("GO terms are carried up the ontology, by symbol or Ensembl ID", {
+  skip_if_not_installed("org.Hs.eg.db")
+  skip_if_not_installed("GO.db")
+  human <- org.Hs.eg.db::org.Hs.eg.db
+  look_up <- function(...) suppressMessages(AnnotationDbi::select(human, ...))
+  myelin <- c("MBP", "PLP1", "MAG", "MYRF", "UGT8", "FA2H", "ASPA", "CLDN11")
+  others <- c("ALB", "INS", "ACTB", "CD4", "CD19", "COL1A1", "KRT5", "TP53", "EGFR", "MYH7", "GCG", "CFTR", "LYZ")
+  table <- function(genes) data.frame(cluster = "WM", gene = genes, p_val = 0, p_val_adj = 0, avg_log2FC = 1)
+  found <- enrich(table(myelin), "org.Hs.eg.db", background = c(myelin, others, "no such gene"))
+
+  # From direct annotations and GO.db's own list of descendants.
+  direct <- look_up(c(myelin, others), "GO", "SYMBOL")
+  ensheathment <- "GO:0007272"
+  members <- direct$SYMBOL[direct$GO %in% c(ensheathment, GO.db::GOBPOFFSPRING[[ensheathment]])]
+  row <- found[found$term == ensheathment, ]
+  expect_identical(row$description, "ensheathment of neurons")
+  expect_equal(row$p_val, fisher_p(myelin, members, c(myelin, others)))
+
+  ids <- look_up(c(myelin, others), "ENSEMBL", "SYMBOL")
+  ids <- paste0(ids$ENSEMBL[!duplicated(ids$SYMBOL)], ".5")
+  by_id <- enrich(table(ids[1:8]), human, background = ids)
+  expect_identical(by_id$p_val[match(found$term, by_id$term)], found$p_val)
+  mouse <- tools::toTitleCase(tolower(c(myelin, others)))
+  expect_error(enrich(table(mouse[1:8]), human, background = mouse), "wrong species")
+})

@@ -1,0 +1,90 @@
+two <- small_tissue(as = "list", n.samples = 2)
+
+every_step <- function(object, ...) {
+  lapply(list(
+    markers = markers_of(object, NULL, ...), psm = FindPSMGenes(object, ..., threads = 2, verbose = FALSE),
+    signals = signals_of(object, group.by = NULL, adjacent.only = TRUE, ...), paga = FindPAGA(object, threads = 2),
+    sizes = SummariseDomains(object, ..., verbose = FALSE)$proportions[1:4]
+  ), columns_of)
+}
+
+for (container in c("Seurat", "SpatialExperiment")) {
+  test_that(paste("a", container, "object gives the results of a matrix, with or without a fit"), {
+    skip_if_not_installed(container)
+    withr::local_pdf(NULL)
+    object <- small_tissue(as = container, n.samples = 2)
+    signals <- signals_of(object, group.by = "truth", adjacent.only = TRUE)
+    plain <- signals_of(two$counts, simple_pairs, two$truth, TRUE, coords = two$coords, sample.by = two$sample)
+    expect_identical(signals, plain, ignore_attr = "grouping")
+    expect_silent(print(PlotCommunication(object, signals)))
+    expect_error(markers_of(object, NULL), "Pass `group.by`")
+    expect_error(markers_of(object, "layer"), "does not have")
+    expect_error(markers_of(object, "truth", counts = two$counts), "counts")
+
+    object <- quick(object, n.domains = 3)
+    # Some versions of Seurat turn the tissue, so the matrix is fitted at the object's own positions.
+    positions <- stored_positions(object, read_fit(object, NULL, NULL))
+    two_fit <- quick_matrix(two$counts, cbind(positions$x, positions$y), sample.by = two$sample, n.domains = 3)
+    expect_identical(every_step(object), every_step(two_fit, counts = two$counts))
+    part <- suppressWarnings(object[, 51:350])
+    expected <- markers_of(two$counts[, 51:350], two_fit$domain[51:350], sample.by = two$sample[51:350])
+    expect_identical(columns_of(markers_of(part, NULL)), columns_of(expected))
+    expect_silent(print(PlotMarkers(part, markers_of(part, NULL), "tissue")))
+    expect_silent(print(PlotPAGA(part, FindPAGA(part, threads = 2))))
+
+    renamed <- RenameDomains(object, c("a", "b", "a"))
+    expect_identical(levels(markers_of(renamed, NULL)$cluster), c("a", "b"))
+    expect_identical(stored_records(renamed)$spaceflow$domains$names, c("a", "b", "a"))
+  })
+
+  test_that(paste("symbols in the feature metadata of a", container, "object are used"), {
+    skip_if_not_installed(container)
+    counts <- `rownames<-`(tissue$counts, sprintf("ENSG%011d", 1:100))
+    symbols <- data.frame(symbol = rownames(tissue$counts), row.names = rownames(counts))
+    if (container == "Seurat") {
+      object <- bare_seurat(counts)
+      object[["Spatial"]] <- SeuratObject::AddMetaData(object[["Spatial"]], symbols)
+    } else {
+      object <- SpatialExperiment::SpatialExperiment(list(counts = counts), rowData = symbols)
+    }
+    expect_identical(signals_of(object), signals_of())
+    markers <- markers_of(object)
+    expect_identical(markers$symbol, markers_of()$gene)
+    sets <- list(first = markers$symbol[1:8])
+    expect_identical(EnrichGO(markers, sets, verbose = FALSE), EnrichGO(markers_of(), sets, verbose = FALSE))
+    expect_identical(PlotMarkers(object, markers)$data, PlotMarkers(tissue$counts, markers_of())$data)
+  })
+}
+
+test_that("an object merged after fitting still works with a grouping of its own", {
+  skip_if_not_installed("SpatialExperiment")
+  object <- small_tissue(as = "SpatialExperiment")
+  halves <- lapply(list(1:200, 201:400), function(cells) quick(object[, cells]))
+  merged <- suppressMessages(do.call(SingleCellExperiment::cbind, halves))
+  expect_error(markers_of(merged, NULL), "no usable fit")
+  expect_identical(markers_of(merged, "truth", features = rownames(merged))$p_val, markers_of()$p_val)
+})
+
+test_that("counts on disk give the same markers", {
+  skip_if_not_installed("HDF5Array")
+  on_disk <- HDF5Array::writeHDF5Array(tissue$counts, withr::local_tempfile(), "counts", with.dimnames = TRUE)
+  expect_identical(markers_of(on_disk), markers_of())
+})
+
+test_that("the fit of a matrix takes its counts by cell name", {
+  expected <- markers_of(group.by = reference$domain)
+  expect_identical(markers_of(reference, NULL, counts = tissue$counts[, 400:1]), expected, ignore_attr = "grouping")
+  expect_error(markers_of(reference, NULL), "Pass the matrix as `counts`")
+  expect_error(markers_of(reference, NULL, counts = tissue$counts[, -1]), "lacks 1 of 400")
+})
+
+test_that("bad groups and arguments are errors that name the remedy", {
+  expect_error(markers_of(group.by = rep("{x}", 400)), "only one group.*\\{x\\}")
+  expect_error(markers_of(group.by = tissue$truth[-1]), "399 cells")
+  expect_error(markers_of(group.by = "truth"), "pass the values")
+  expect_error(markers_of(group.by = rep(NA, 400)), "0 different values")
+  expect_error(signals_of(group.by = 1:400), "needs 1 to 250")
+  expect_error(markers_of(features = "nothing"), "not among the genes")
+  expect_error(markers_of(minpct = 0), "minpct")
+  expect_error(markers_of(-tissue$counts), "negative")
+})
