@@ -5,7 +5,7 @@ read_images <- function(object, cells) {
   # An FOV may hold molecules and no cells.
   has_cells <- function(image) !inherits(image, "FOV") || length(image@boundaries) > 0
   images <- lapply(Filter(has_cells, object@images), image_positions)
-  rows <- lapply(images, function(image) match(cells, image$cell))
+  rows <- lapply(images, function(image) match_unique(cells, image$cell))
   sizes <- vapply(rows, function(rows) sum(!is.na(rows)), 0L)
   if (!any(sizes > 0)) {
     return(NULL)
@@ -23,7 +23,7 @@ read_images <- function(object, cells) {
   }
   list(
     coords = coords, y_down = images[[which.max(sizes)]]$y_down, on_tissue = on_tissue,
-    sample = factor(sample, seq_along(images), names(images))
+    sample = structure(sample, levels = names(images), class = "factor")
   )
 }
 

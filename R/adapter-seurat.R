@@ -36,9 +36,18 @@ read_layers <- function(assay, layer, verbose, call) {
   check(layer, optional(string()), call = call)
   layer <- layer %||% if (length(parts_of("counts")) > 0) "counts" else "data"
   if (length(parts_of(layer)) == 0) check(layer, one_of(layers), call = call)
-  parts <- lapply(parts_of(layer), function(name) SeuratObject::LayerData(assay, layer = name))
+  parts <- lapply(parts_of(layer), layer_matrix, assay)
   counts <- if (length(parts) == 1) parts[[1]] else join_layers(parts, assay, verbose, call)
   list(counts = counts, logged = is_logged(layer))
+}
+
+# On a Seurat 5 assay, `LayerData()` copies the layer and matches every cell name.
+layer_matrix <- function(name, assay) {
+  if (!inherits(assay, "Assay5")) {
+    return(SeuratObject::LayerData(assay, layer = name))
+  }
+  names <- list(SeuratObject::Features(assay, layer = name), SeuratObject::Cells(assay, layer = name))
+  `dimnames<-`(assay@layers[[name]], lapply(names, as.vector))
 }
 
 join_layers <- function(parts, assay, verbose, call) {

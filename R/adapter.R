@@ -89,7 +89,7 @@ read_fit <- function(object, reduction, call) {
     cli::cli_abort(c(
       "{.arg object} holds no fit.",
       i = "Run {.fn RunSpaceFlow} or {.fn RunStDGCC} first, and again after merging objects."
-    ), class = "spaceflow_no_fit", call = call)
+    ), call = call)
   }
   name <- check(reduction %||% names(records)[length(records)], one_of(names(records)), "reduction", call)
   record <- records[[name]]
@@ -101,7 +101,7 @@ read_fit <- function(object, reduction, call) {
     cli::cli_abort(c(
       "The embedding {.val {name}} is missing, has under two cells, or mixes separate fits.",
       i = "Fit the object again."
-    ), class = "spaceflow_no_fit", call = call)
+    ), class = "spaceflow_lost_fit", call = call)
   }
   c(stored, list(name = name, record = record, columns = list()))
 }

@@ -83,6 +83,12 @@ FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE,
   database <- match_database(read_database(db, protein.only, verbose, study$call), expression, verbose, study$call)
   samples <- cell_samples(study)
   routes <- find_routes(study, groups, strata, samples)
+  if (as.numeric(sum(routes$open)) * nrow(database$pairs) > max_scores) {
+    cli::cli_abort(c(
+      "{big(nrow(database$pairs))} pairs along {big(sum(routes$open))} routes between groups are too many.",
+      i = "The limit is {big(max_scores)} scores. Use fewer groups, conditions or pairs."
+    ))
+  }
 
   cells <- split(which(!is.na(groups)), strata$of_cell[!is.na(groups)])
   scored <- lapply(unique(routes$stratum), function(stratum) {
@@ -102,6 +108,8 @@ FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE,
   )
 }
 
+max_scores <- 1e8
+
 # The sets of cells that are scored separately: a factor `of_cell`, and a `table` of each one's `split` and `within`.
 read_strata <- function(study, grouping) {
   by <- Filter(Negate(is.null), grouping[c("split", "within")])
@@ -109,6 +117,12 @@ read_strata <- function(study, grouping) {
   by <- Map(function(by, name) cell_labels(study, by, name), by, arguments)
   key <- Reduce(function(key, labels) key * nlevels(labels) + as.integer(labels) - 1, by, numeric(length(study$kept)))
   keys <- sort(unique(key))
+  if (length(keys) > max_domains) {
+    cli::cli_abort(c(
+      "{.arg within} and {.arg split.by} give {big(length(keys))} parts; the limit is {big(max_domains)}.",
+      i = "Score some conditions at a time."
+    ), call = study$call)
+  }
   first <- match(keys, key)
   list(
     of_cell = structure(match(key, keys), levels = as.character(seq_along(keys)), class = "factor"),

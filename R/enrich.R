@@ -109,13 +109,13 @@ read_background <- function(background, markers, call) {
 fisher_tests <- function(genes, members, symbols, max.p.adj) {
   genes <- intersect(genes, rownames(members))
   hits <- members[genes, , drop = FALSE]
-  overlap <- Matrix::colSums(hits)
-  size <- Matrix::colSums(members)
+  overlap <- unname(Matrix::colSums(hits))
+  size <- unname(Matrix::colSums(members))
   p <- stats::phyper(overlap - 1, size, nrow(members) - size, length(genes), lower.tail = FALSE)
   table <- data.frame(
     term = colnames(members), overlap = overlap, n.markers = length(genes), n.term = size,
     n.background = nrow(members), fold.enrichment = (overlap / length(genes)) / (size / nrow(members)),
-    p_val = p, p_val_adj = stats::p.adjust(p, "BH"), row.names = NULL
+    p_val = p, p_val_adj = stats::p.adjust(p, "BH")
   )
   kept <- which(overlap > 0 & table$p_val_adj <= max.p.adj)
   kept <- kept[order(p[kept])]

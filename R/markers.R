@@ -21,6 +21,7 @@
 #' @param features Character vector of the genes to test. `NULL` takes every gene that all samples measured.
 #' @param counts The genes x cells matrix, when `object` is the fit of a matrix, which holds no counts. Otherwise
 #'   `NULL`.
+#' @param coords Not used, since positions play no part here. It lets one set of arguments serve every step.
 #' @param sample.by Name of a column, or a vector with a value per cell, that gives each cell's sample. `NULL` takes
 #'   the fit's samples, or without a fit those that [RunSpaceFlow()] would assume.
 #' @param assay String: the assay to use. `NULL` takes the assay of a Seurat object's fit, and otherwise the one that

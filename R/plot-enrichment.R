@@ -29,6 +29,6 @@ PlotEnrichment <- function(enrichment, top.n = 5) {
     ggplot2::scale_x_discrete(drop = FALSE) +
     ggplot2::scale_y_discrete(limits = rev(top$term), labels = rev(names)) +
     ggplot2::scale_size("Markers", range = c(1.5, 5.5)) +
-    ggplot2::scale_colour_viridis_c("-log10 adjusted p", option = "rocket", direction = -1, begin = 0.1, end = 0.8) +
+    ggplot2::scale_colour_viridis_c("-log10\nadjusted p", option = "rocket", direction = -1, begin = 0.1, end = 0.8) +
     table_theme()
 }

@@ -43,7 +43,7 @@ PlotMarkers <- function(object, markers, type = c("dot", "heatmap", "tissue"), .
   top <- top[!duplicated(top$gene), , drop = FALSE]
   values <- logged_genes(study, top$gene, "markers")
   if (type == "tissue") {
-    if (!is.null(top$cluster)) colnames(values) <- paste0(colnames(values), " (", top$cluster, ")")
+    if (!is.null(top$cluster)) colnames(values) <- paste0(colnames(values), "\n", top$cluster)
     return(genes_on_tissue(study, values))
   }
   groups <- cell_labels(study, or_fit_column(group.by, study, "domain", "group.by"), "group.by")

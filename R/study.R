@@ -33,7 +33,9 @@ usable_fit <- function(object, reduction, call) {
   if (!is.null(reduction) || inherits(object, "spaceflow_fit")) {
     return(read_fit(object, reduction, call))
   }
-  rlang::try_fetch(read_fit(object, NULL, call), spaceflow_no_fit = function(error) NULL)
+  if (length(stored_records(object)) > 0) {
+    rlang::try_fetch(read_fit(object, NULL, call), spaceflow_lost_fit = function(error) NULL)
+  }
 }
 
 add_counts <- function(found, args, call) {

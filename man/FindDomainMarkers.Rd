@@ -46,9 +46,7 @@ other limits at 0, every test is returned. No limit changes a p-value.}
 \item{counts}{The genes x cells matrix, when \code{object} is the fit of a matrix, which holds no counts. Otherwise
 \code{NULL}.}
 
-\item{coords}{Matrix or data frame with a row per cell and two or three columns, or a character vector naming
-metadata columns. Rows are matched to cells by their names, or by a column \code{cell} or \code{barcode}, and otherwise by
-position. \code{NULL} reads Seurat's images or \code{spatialCoords()}.}
+\item{coords}{Not used, since positions play no part here. It lets one set of arguments serve every step.}
 
 \item{sample.by}{Name of a column, or a vector with a value per cell, that gives each cell's sample. \code{NULL} takes
 the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}

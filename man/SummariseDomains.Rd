@@ -32,9 +32,7 @@ label is missing or empty are left out.}
 \item{counts}{The genes x cells matrix, when \code{object} is the fit of a matrix, which holds no counts. Otherwise
 \code{NULL}.}
 
-\item{coords}{Matrix or data frame with a row per cell and two or three columns, or a character vector naming
-metadata columns. Rows are matched to cells by their names, or by a column \code{cell} or \code{barcode}, and otherwise by
-position. \code{NULL} reads Seurat's images or \code{spatialCoords()}.}
+\item{coords}{Not used, since positions play no part here. It lets one set of arguments serve every step.}
 
 \item{assay}{String: the assay to use. \code{NULL} takes the assay of a Seurat object's fit, and otherwise the one that
 \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}

@@ -100,7 +100,12 @@ test_that("small groups neither send nor receive, and say so", {
   expect_match(said(found <- every_score(group.by = groups, verbose = TRUE)), "Not scoring \"few\"")
   expect_false("few" %in% c(as.character(found$source), as.character(found$target)))
   expect_true("few" %in% every_score(group.by = groups, min.cells = 9)$source)
+})
+
+test_that("too few permutations, and too many scores, are refused", {
   expect_error(signals_of(n.permutations = 10), "n.permutations")
+  local_mocked_bindings(max_scores = 100)
+  expect_error(signals_of(), "40 pairs along 9 routes")
 })
 
 # Four upright bands of a 20 x 20 grid.
