@@ -52,10 +52,12 @@ write_columns.spaceflow_fit <- function(object, fit, columns, call) {
   structure(override(object, c(columns, fit$record)), record = names(fit$record))
 }
 
+method_titles <- c(spaceflow = "SpaceFlow", stdgcc = "stDGCC")
+
 #' @exportS3Method base::print
 print.spaceflow_fit <- function(x, ...) {
   writeLines(cli::pluralize(
-    c(spaceflow = "SpaceFlow", stdgcc = "stDGCC")[[x$model$method]],
+    method_titles[[x$model$method]],
     " fit of {big(nrow(x$embedding))} cells in {nlevels(x$positions$sample)} sample{?s}: ",
     "{nlevels(x$domain)} domain{?s}, {ncol(x$embedding)} dimensions, {length(x$loss)} epoch{?s}.\n",
     "Results are in $domain, $confidence, $psm, $embedding, $model and $loss."

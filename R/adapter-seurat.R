@@ -59,14 +59,12 @@ join_layers <- function(parts, assay, verbose, call) {
   if (length(genes) < measured) {
     note(verbose, "Using the {big(length(genes))} of {big(measured)} genes that all layers share.")
   }
-  parts <- lapply(parts, function(part) as_sparse(part, call)[genes, , drop = FALSE])
-  # One pass over the slots: `cbind()` would copy the growing matrix once for every layer.
-  slots <- function(extract) unlist(lapply(parts, extract), use.names = FALSE)
-  cells <- slots(colnames)
-  joined <- methods::new("dgCMatrix",
-    i = slots(function(part) part@i), p = c(0L, cumsum(slots(function(part) diff(part@p)))),
-    x = slots(function(part) part@x), Dim = c(length(genes), length(cells)), Dimnames = list(genes, cells)
-  )
+  joined <- if (any(vapply(parts, is_in_memory, NA))) {
+    bind_cells(lapply(parts, function(part) as_sparse(part, call)[genes, , drop = FALSE]), call)
+  } else {
+    do.call(cbind, lapply(parts, function(part) part[genes, , drop = FALSE]))
+  }
+  cells <- colnames(joined)
   joined[, intersect(colnames(assay), cells), drop = FALSE]
 }
 
@@ -109,10 +107,14 @@ stored_embedding.Seurat <- function(object, name, record) {
   list(embedding = embedding, cells = match_unique(rownames(embedding), cell_names(object)))
 }
 
+fingerprints <- function(embedding) unname(embedding[, 1] + pi * embedding[, 2])
+
 #' @export
 stored_positions.Seurat <- function(object, fit) {
   positions <- object@reductions[[fit$name]]@misc$positions
   rows <- match_unique(rownames(fit$embedding), positions$cell)
+  # Renamed cells still have their embedding.
+  if (anyNA(rows)) rows <- match(fingerprints(fit$embedding), positions$fingerprint)
   if (!anyNA(rows)) list2DF(lapply(positions, `[`, rows))
 }
 
@@ -124,7 +126,8 @@ write_embedding.Seurat <- function(object, fit, tissue) {
   key <- setdiff(paste0(stem, strrep("x", 0:length(taken)), "_"), taken)[1]
   embedding <- fit$embedding
   colnames(embedding) <- paste0(key, seq_len(ncol(embedding)))
-  misc <- list(id = fit$record$id, positions = cbind(position_table(tissue), cell = rownames(embedding)))
+  positions <- list2DF(c(position_table(tissue), list(cell = rownames(embedding), fingerprint = fingerprints(embedding))))
+  misc <- list(id = fit$record$id, positions = positions)
   object[[fit$name]] <- SeuratObject::CreateDimReducObject(embedding, assay = tissue$assay, key = key, misc = misc)
   object@tools$SpaceFlowR[[fit$name]] <- NULL
   object

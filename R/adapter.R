@@ -68,8 +68,19 @@ write_results <- function(object, fit, call) {
   write_columns(object, fit, c(columns, fit$named_columns), call)
 }
 
+# The fit's positions, where a step cannot do without them.
+required_positions <- function(object, fit, call) {
+  stored_positions(object, fit) %||% cli::cli_abort(
+    c("The fit has lost the positions of its cells.", i = "Fit the object again."),
+    call = call
+  )
+}
+
 # Values for some `cells` of `n`, with `NA` for the others.
 spread <- function(values, cells, n) {
+  if (identical(cells, seq_len(n))) {
+    return(values)
+  }
   rows <- match(seq_len(n), cells)
   if (is.null(dim(values))) values[rows] else values[rows, , drop = FALSE]
 }
@@ -79,7 +90,7 @@ match_unique <- function(x, table) if (identical(x, table)) seq_along(x) else ma
 
 position_table <- function(tissue) {
   axes <- stats::setNames(as.data.frame(tissue$coords), c("x", "y", "z")[seq_len(ncol(tissue$coords))])
-  data.frame(axes, tissue[c("sample", "grounded")], row.names = NULL)
+  list2DF(c(axes, Filter(Negate(is.null), tissue[c("sample", "grounded", "states")])))
 }
 
 read_fit <- function(object, reduction, call) {
@@ -103,7 +114,7 @@ read_fit <- function(object, reduction, call) {
       i = "Fit the object again."
     ), class = "spaceflow_lost_fit", call = call)
   }
-  c(stored, list(name = name, record = record, columns = list()))
+  c(stored, list(name = name, record = migrate(record), columns = list()))
 }
 
 read_column <- function(object, fit, name, call) {

@@ -4,18 +4,71 @@ control_probes <- paste0(
   "(unassigned|deprecated)[-_.]?codeword|intergenic[-_.]region|antisense[-_.])"
 )
 
-# A checked `dgCMatrix` of the kept cells. One that needs no change is not copied.
-read_counts <- function(counts, kept, verbose, call) {
-  counts <- as_sparse(counts, call)
+# Values of a matrix on disk that are read at once.
+block_values <- 2.5e7
+
+is_in_memory <- function(counts) is.matrix(counts) || is.data.frame(counts) || methods::is(counts, "Matrix")
+
+# The kept cells, without control probes. Counts in memory become a checked `dgCMatrix`, which is not copied if it
+# needs no change. Any others stay where they are, and `read_columns()` checks them.
+open_counts <- function(counts, kept, verbose, call) {
+  if (is_in_memory(counts)) counts <- as_sparse(counts, call)
   is_control <- grepl(control_probes, rownames(counts), ignore.case = TRUE)
   if (any(is_control)) {
     note(verbose, "Leaving out {sum(is_control)} control probe{?s} (first: {.val {rownames(counts)[is_control][1]}}).")
     counts <- counts[!is_control, , drop = FALSE]
   }
   if (length(kept) < ncol(counts)) counts <- counts[, kept, drop = FALSE]
-  check_values(counts, call)
+  if (is_in_memory(counts) && check_values(counts, call) == 0) {
+    cli::cli_abort(c("The counts are all zero.", i = "Check {.arg assay} and {.arg layer}."), call = call)
+  }
   counts
 }
+
+# The same, always in memory.
+read_counts <- function(counts, kept, verbose, call) {
+  counts <- open_counts(counts, kept, verbose, call)
+  if (is_in_memory(counts)) counts else read_columns(counts, seq_along(kept), call)
+}
+
+# Some cells of open counts, as a `dgCMatrix`. A matrix on disk needs only `[` and `as()`, which DelayedArray and
+# BPCells both provide; it is read in its own order.
+read_columns <- function(counts, cells, call) {
+  if (is_in_memory(counts)) {
+    return(counts[, cells, drop = FALSE])
+  }
+  size <- max(1, floor(block_values / nrow(counts)))
+  ascending <- sort(cells)
+  blocks <- lapply(seq(1, length(cells), size), function(first) {
+    block <- as_sparse(counts[, ascending[first:min(first + size - 1, length(cells))], drop = FALSE], call)
+    check_values(block, call)
+    block
+  })
+  joined <- bind_cells(blocks, call)
+  if (is.unsorted(cells)) joined[, match(cells, ascending), drop = FALSE] else joined
+}
+
+# One pass over the slots: `cbind()` would copy the growing matrix once for every part.
+bind_cells <- function(parts, call) {
+  if (length(parts) == 1) {
+    return(parts[[1]])
+  }
+  slots <- function(extract) unlist(lapply(parts, extract), use.names = FALSE)
+  if (sum(as.numeric(slots(function(part) length(part@x)))) > .Machine$integer.max) {
+    cli::cli_abort(c(
+      "This step holds the counts in memory, and is limited to 2,147,483,647 values above zero.",
+      i = "Run it on a subset of the cells or genes."
+    ), call = call)
+  }
+  methods::new("dgCMatrix",
+    i = slots(function(part) part@i), p = c(0L, cumsum(slots(function(part) diff(part@p)))),
+    x = slots(function(part) part@x), Dim = c(nrow(parts[[1]]), sum(slots(ncol))),
+    Dimnames = list(rownames(parts[[1]]), slots(colnames))
+  )
+}
+
+# At most `limit` of `cells`, from all over them.
+thin_out <- function(cells, limit) cells[unique(round(seq(1, length(cells), length.out = min(limit, length(cells)))))]
 
 as_sparse <- function(counts, call) {
   if (is.data.frame(counts)) counts <- as.matrix(counts)
@@ -36,6 +89,7 @@ as_sparse <- function(counts, call) {
   })
 }
 
+# Gives the largest value.
 check_values <- function(counts, call) {
   refuse <- function(is_bad, what, remedy) {
     first <- which(is_bad)[1]
@@ -53,9 +107,7 @@ check_values <- function(counts, call) {
   if (min(values, 0) < 0) refuse(values < 0, "negative", "Use raw counts or logged values, not scaled ones.")
   largest <- max(values, 0)
   if (largest > 1e30) refuse(values > 1e30, "infinite", "Replace them, or remove those genes or cells.")
-  if (largest == 0) {
-    cli::cli_abort(c("The counts are all zero.", i = "Check {.arg assay} and {.arg layer}."), call = call)
-  }
+  largest
 }
 
 chosen_genes <- function(features, genes, call) {
@@ -70,23 +122,31 @@ chosen_genes <- function(features, genes, call) {
   if (!is.null(features)) which(genes %in% features)
 }
 
+# In how many of `cells` each gene is seen.
+detections <- function(counts, cells, call) {
+  if (!is_in_memory(counts)) {
+    return(detections(read_columns(counts, cells, call), seq_along(cells), call))
+  }
+  entries <- sequence(counts@p[cells + 1L] - counts@p[cells], from = counts@p[cells] + 1L)
+  tabulate(counts@i[entries[counts@x[entries] > 0]] + 1L, nrow(counts))
+}
+
+# A sample has another panel if it wholly lacks many genes that it should have shown in many cells.
+is_other_panel <- function(absent, expected) sum(absent) >= max(3, 0.05 * sum(expected))
+
 # Joining sections with different panels fills the unmeasured genes with zeros, and the domains would then be the
-# sections. A sample has another panel if it wholly lacks many genes that it should have shown in many cells.
-shared_panel <- function(counts, sample, verbose) {
+# sections.
+shared_panel <- function(counts, sample, verbose, call) {
   if (nlevels(sample) < 2) {
     return(counts)
   }
-  groups <- split(seq_along(sample), sample)
-  detections <- function(cells) {
-    entries <- sequence(counts@p[cells + 1L] - counts@p[cells], from = counts@p[cells] + 1L)
-    tabulate(counts@i[entries[counts@x[entries] > 0]] + 1L, nrow(counts))
-  }
-  rates <- lapply(groups, function(cells) detections(cells) / length(cells))
+  groups <- lapply(split(seq_along(sample), sample), thin_out, 5000)
+  rates <- lapply(groups, function(cells) detections(counts, cells, call) / length(cells))
   lowest_rate <- do.call(pmin, unname(lapply(rates, function(rate) replace(rate, rate == 0, Inf))))
   unmeasured <- Reduce(`|`, Map(function(rate, size) {
     expected <- is.finite(lowest_rate) & lowest_rate * size >= 20
     absent <- expected & rate == 0
-    absent & sum(absent) >= max(3, 0.05 * sum(expected))
+    absent & is_other_panel(absent, expected)
   }, rates, lengths(groups)))
   if (!any(unmeasured) || all(unmeasured | !is.finite(lowest_rate))) {
     return(counts)

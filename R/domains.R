@@ -7,14 +7,14 @@
 #'   clustered.
 #' @param cluster.name String: the column to write, with the confidence in `<cluster.name>_confidence`. `NULL`
 #'   replaces the fit's own domains.
-#' @param ... Named [settings]: `cluster.method`, `domain.neighbors`, `n.pcs` or `n.starts`. They default to the
-#'   fit's.
+#' @param ... Named [settings]: `cluster.method`, `domain.neighbors`, `n.pcs`, `n.starts`, `numbering` or
+#'   `sample.size`. They default to the fit's.
 #' @param reduction String: the `reduction.name` of the fit to use. `NULL` takes the latest.
 #' @param seed Whole number. `NULL` takes the fit's.
 #' @returns The object, with the new domains.
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
-#' fit <- RunSpaceFlow(tissue$counts, coords = tissue$coords, epochs = 100, threads = 2)
+#' fit <- RunSpaceFlow(tissue$counts, coords = tissue$coords, threads = 2)
 #' fit <- FindDomains(fit, n.domains = 5, threads = 2)
 #' table(fit$domain)
 #' @export
@@ -30,45 +30,98 @@ FindDomains <- function(object, n.domains = NULL, resolution = NULL, cluster.nam
   }
   settings <- apply_settings(fit$record$model$settings, list(...), domain_settings, call)
   settings$seed <- seed %||% settings$seed
-  settings <- ask_for_domains(settings, n.domains, resolution, list(...), length(fit$cells), call)
-  found <- analyse(fit, settings, domains = TRUE, roots = NULL, threads, verbose, call)
-  write_results(object, add_domains(fit, found$domains, settings, cluster.name), call)
+  positions <- required_positions(object, fit, call)
+  settings <- ask_for_domains(settings, n.domains, resolution, list(...), fitted_parts(fit, positions), call)
+  found <- analyse(fit, positions, settings, domains = TRUE, roots = NULL, threads, verbose, call)
+  psm <- cell_table(object)[[column_name(object, fit$name, "psm")]][fit$cells]
+  write_results(object, add_domains(fit, found, settings, cluster.name, psm, verbose), call)
 }
 
 max_domains <- 1000
 
 named_columns <- function(cluster.name) paste0(cluster.name, c("", "_confidence"))
 
-ask_for_domains <- function(settings, n.domains, resolution, given, cells, call) {
+# `parts` lists the cells of each part that is clustered on its own.
+ask_for_domains <- function(settings, n.domains, resolution, given, parts, call) {
   check(n.domains, optional(whole_number(1, max_domains)), call = call)
   check(resolution, optional(positive_number()), call = call)
   if (!is.null(n.domains) && !is.null(resolution)) {
     cli::cli_abort("Give {.arg n.domains} or {.arg resolution}, not both.", call = call)
   }
-  if (is.null(n.domains) && !identical(given$cluster.method %||% "leiden", "leiden")) {
+  if (is.null(n.domains) && isTRUE(given$cluster.method %in% c("kmeans", "mixture"))) {
     cli::cli_abort("{.code cluster.method = \"{given$cluster.method}\"} needs {.arg n.domains}.", call = call)
   }
-  if (isTRUE(n.domains > cells)) {
+  if (!is.null(resolution) && identical(given$cluster.method, "consensus")) {
+    cli::cli_abort(c("The consensus has no {.arg resolution}.", i = "Give {.arg n.domains} instead."), call = call)
+  }
+  cells <- min(lengths(parts))
+  if (cells < max(n.domains, 2)) {
+    where <- if (length(parts) > 1) " in the sample {.val {names(parts)[which.min(lengths(parts))]}}"
     cli::cli_abort(c(
-      "{.arg n.domains} is {big(n.domains)}, but there are only {big(cells)} cells.",
-      i = "Ask for fewer domains."
+      paste0("{.arg n.domains} is {big(max(n.domains, 2))}, but there {cli::qty(cells)}{?is/are} only {cells} cell{?s}", where, "."),
+      i = "Ask for fewer domains, or fit more cells together."
     ), call = call)
   }
-  override(settings, list(n.domains = n.domains, resolution = resolution %||% default_resolution))
+  override(settings, list(
+    n.domains = n.domains, resolution = resolution %||% default_resolution, by.resolution = !is.null(resolution)
+  ))
 }
 
-add_domains <- function(fit, found, settings, cluster.name = NULL) {
-  count <- max(found$labels)
-  if (isTRUE(count < settings$n.domains)) {
-    cli::cli_warn("Found {count} domain{?s}, not {settings$n.domains}: the embedding has no more distinct groups.")
+# The method that will find the domains that were asked for.
+domain_method <- function(settings) {
+  can_choose <- settings$cluster.method == "consensus" && !settings$by.resolution
+  if (is.null(settings$n.domains) && !can_choose) "leiden" else settings$cluster.method
+}
+
+# `found` is from `analyse()`. The domains of separate fits are named after their sample.
+add_domains <- function(fit, found, settings, cluster.name = NULL, psm = fit$columns$psm, verbose) {
+  labels <- integer(length(fit$cells))
+  confidence <- numeric(length(fit$cells))
+  names <- character()
+  for (index in seq_along(found)) {
+    part <- found[[index]]
+    count <- max(part$domains$labels)
+    if (isTRUE(count < settings$n.domains)) {
+      cli::cli_warn("Found {count} domain{?s}, not {settings$n.domains}: the embedding has no more distinct groups.")
+    }
+    own <- part$domains$labels
+    if (settings$numbering == "psm" && is.numeric(psm)) own <- along_psm(own, psm[part$rows])
+    labels[part$rows] <- own + length(names)
+    confidence[part$rows] <- part$domains$confidence
+    names <- c(names, paste0(sprintf("%s_", names(found)[index]), seq_len(count)))
   }
-  columns <- list(domain = factor(found$labels, seq_len(count)), confidence = found$confidence)
+  evidence <- evidence_table(found)
+  if (!is.null(evidence)) {
+    note(verbose, "Chose {length(names)} domain{?s} from the data; see {.fn PlotDomainNumber}, or set {.arg n.domains}.")
+  }
+  columns <- list(domain = structure(labels, levels = names, class = "factor"), confidence = confidence)
   if (is.null(cluster.name)) {
     fit$columns <- override(fit$columns, columns)
-    if (is.null(settings$n.domains)) settings$cluster.method <- "leiden"
-    fit$record$domains <- c(settings[c("n.domains", domain_settings, "seed")], list(resolution = found$resolution))
+    settings$cluster.method <- domain_method(settings)
+    resolution <- unlist(lapply(found, function(part) part$domains$resolution))
+    fit$record$domains <- c(
+      settings[c("n.domains", domain_settings, "seed")],
+      list(resolution = resolution, names = names, evidence = evidence)
+    )
   } else {
     fit$named_columns <- stats::setNames(columns, named_columns(cluster.name))
   }
   fit
+}
+
+along_psm <- function(labels, psm) {
+  rank(as.vector(rowsum(psm, labels)) / tabulate(labels), ties.method = "first")[labels]
+}
+
+# The score of each number of domains, in each part whose number was chosen.
+evidence_table <- function(found) {
+  tables <- lapply(seq_along(found), function(index) {
+    scores <- found[[index]]$domains$evidence
+    if (!is.null(scores)) {
+      numbers <- seq_along(scores)
+      chosen <- numbers == max(found[[index]]$domains$labels)
+      data.frame(sample = names(found)[index] %||% "all", n.domains = numbers, score = scores, chosen = chosen)
+    }
+  })
+  do.call(rbind, tables)
 }

@@ -1,5 +1,6 @@
 # Waits for a job of the Rust core. R stays in control between polls, so Ctrl-C works as usual.
-await <- function(job, verbose, call) {
+# A job on a `tissue` whose counts are on disk asks for them as it goes.
+await <- function(job, verbose, call, tissue = NULL) {
   force(job)
   on.exit(.Call(wrap__cancel_job, job))
   shown <- ""
@@ -15,6 +16,9 @@ await <- function(job, verbose, call) {
       show_progress(state, is_new = state$stage != shown, environment())
       shown <- state$stage
     }
+    if (length(state$wanted) > 0) {
+      .Call(wrap__supply_counts, job, read_columns(tissue$counts, state$wanted, call), tissue$logged)
+    }
     # Gives R the chance to notice an interrupt.
     Sys.sleep(0)
   }
@@ -24,7 +28,7 @@ show_progress <- function(state, is_new, frame) {
   counted <- state$total > 0
   if (is_new) {
     format <- if (counted) {
-      "{cli::pb_name}{cli::pb_bar} epoch {cli::pb_current} of at most {cli::pb_total}"
+      "{cli::pb_name}{cli::pb_bar} {cli::pb_current} of at most {cli::pb_total}"
     } else {
       "{cli::pb_spin} {cli::pb_name}"
     }

@@ -1,8 +1,7 @@
-#' Plot domains, the pSM or the training loss
+#' Plot the domains or the pSM
 #'
-#' `PlotDomains()` and `PlotPSM()` draw the tissue, with a panel for each sample. Each panel is scaled to fit, without
-#' distortion, and three-dimensional tissue is seen from above. `PlotTraining()` draws the loss of each epoch, and
-#' marks the epoch whose weights were kept.
+#' These draw the tissue, with a panel for each sample. Each panel is scaled to fit, without
+#' distortion, and three-dimensional tissue is seen from above.
 #'
 #' @inheritParams FindDomains
 #' @param object The result of [RunSpaceFlow()] or [RunStDGCC()].
@@ -23,7 +22,6 @@
 #' PlotDomains(fit)
 #' PlotDomains(fit, confidence = TRUE)
 #' PlotPSM(fit)
-#' PlotTraining(fit)
 #' @export
 PlotDomains <- function(object, group.by = NULL, reduction = NULL, samples = NULL, cols = NULL,
                         pt.size = NULL, ncol = NULL, flip.y = FALSE, confidence = FALSE) {
@@ -57,18 +55,6 @@ PlotPSM <- function(object, reduction = NULL, samples = NULL, pt.size = NULL, nc
     ggplot2::scale_colour_viridis_c("pSM", limits = c(0, 1))
 }
 
-#' @rdname PlotDomains
-#' @export
-PlotTraining <- function(object, reduction = NULL) {
-  record <- read_fit(object, reduction, environment())$record
-  history <- data.frame(epoch = seq_along(record$loss), loss = record$loss)
-  ggplot2::ggplot(history, ggplot2::aes(.data$epoch, .data$loss)) +
-    (if (nrow(history) > 1) ggplot2::geom_line(colour = "#0072B2")) +
-    ggplot2::geom_point(data = history[record$kept.epoch, ], colour = "#D55E00", size = 2.5) +
-    ggplot2::labs(x = "Epoch", y = "Loss", caption = paste("Weights kept from epoch", record$kept.epoch)) +
-    ggplot2::theme_classic(base_size = 12)
-}
-
 # Okabe and Ito's colours, then Paul Tol's; beyond those, a ramp whose neighbours are set far apart.
 domain_colours <- function(n) {
   safe <- c(
@@ -83,10 +69,7 @@ domain_colours <- function(n) {
 }
 
 tissue_plot <- function(object, fit, values, samples, pt.size, ncol, flip.y, call, confidence = NULL) {
-  positions <- stored_positions(object, fit)
-  if (is.null(positions)) {
-    cli::cli_abort(c("The cells were renamed after the fit.", i = "Fit the object again."), call = call)
-  }
+  positions <- required_positions(object, fit, call)
   cells <- data.frame(x = positions$x, y = positions$y, sample = positions$sample, value = values)
   cells$confidence <- confidence
   draw_tissue(arrange_cells(cells, fit$record$y.down, samples, flip.y, call), pt.size, ncol, call)

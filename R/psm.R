@@ -8,7 +8,7 @@
 #'   ordered.
 #' @param root.domain String or number: the domain where the map starts, at its cell that is farthest from all
 #'   others in the embedding. Give this or `root.cell`, not both.
-#' @param ... Named [settings]: `psm.neighbors` or `n.pcs`. They default to the fit's.
+#' @param ... Named [settings]: `psm.neighbors`, `n.pcs` or `sample.size`. They default to the fit's.
 #' @returns The object, with the new pSM: 0 at the root and 1 at the far end.
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
@@ -24,7 +24,7 @@ RunPSM <- function(object, root.cell = NULL, root.domain = NULL, ...,
     cli::cli_abort("Give {.arg root.cell} or {.arg root.domain}, not both.")
   }
   fit <- read_fit(object, reduction, call)
-  settings <- apply_settings(fit$record$model$settings, list(...), c("psm.neighbors", "n.pcs"), call)
+  settings <- apply_settings(fit$record$model$settings, list(...), psm_settings, call)
   roots <- if (is.null(root.domain)) {
     root_candidates(root.cell, fit$cells, cell_names(object), call)
   } else {
@@ -32,10 +32,11 @@ RunPSM <- function(object, root.cell = NULL, root.domain = NULL, ...,
     if (is.atomic(root.domain)) root.domain <- as.character(root.domain)
     which(domains == check(root.domain, one_of(levels(domains))))
   }
-  roots <- prefer_grounded(roots, stored_positions(object, fit)$grounded)
-  found <- analyse(fit, settings, domains = FALSE, roots, threads, verbose, call)
-  write_results(object, add_psm(fit, found$psm, settings), call)
+  found <- analyse(fit, required_positions(object, fit, call), settings, domains = FALSE, roots, threads, verbose, call)
+  write_results(object, add_psm(fit, found, settings), call)
 }
+
+psm_settings <- c("psm.neighbors", "n.pcs", "sample.size")
 
 # The rows of the embedding that may be the root. `cells` gives each row's index in the object.
 root_candidates <- function(root.cell, cells, names, call) {
@@ -56,9 +57,11 @@ root_candidates <- function(root.cell, cells, names, call) {
 # A cell without counts or neighbours is remote in the embedding, but it is no end of the tissue.
 prefer_grounded <- function(roots, grounded) if (any(grounded[roots])) roots[grounded[roots]] else roots
 
+# `found` is from `analyse()`.
 add_psm <- function(fit, found, settings) {
-  fit$columns$psm <- found$values
-  root <- rownames(fit$embedding)[found$root] %||% fit$cells[found$root]
-  fit$record$trajectory <- c(settings[c("psm.neighbors", "n.pcs")], list(root.cell = root))
+  fit$columns$psm <- numeric(length(fit$cells))
+  for (part in found) fit$columns$psm[part$rows] <- part$psm$values
+  roots <- vapply(found, function(part) part$rows[part$psm$root], 0L, USE.NAMES = FALSE)
+  fit$record$trajectory <- c(settings[psm_settings], list(root.cell = (rownames(fit$embedding) %||% fit$cells)[roots]))
   fit
 }

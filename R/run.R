@@ -4,18 +4,23 @@
 #' cells along a pseudo-spatiotemporal map (pSM).
 #'
 #' @param object A Seurat, SpatialExperiment or SingleCellExperiment object, or a genes x cells matrix of counts.
-#' @param n.domains Whole number of domains to find. `NULL` leaves the number to `resolution`.
-#' @param resolution Positive number: Leiden's resolution, 1 by default. Raising it gives more domains. Give this or
-#'   `n.domains`, not both.
-#' @param recipe String. `"paper"` is the published method, and `"default"` is the same.
+#'   Counts on disk, such as an HDF5Array, are read in blocks.
+#' @param n.domains Whole number of domains to find. With `NULL`, the default recipe chooses it from the data (see
+#'   [PlotDomainNumber()]), and the paper's leaves it to Leiden at resolution 1.
+#' @param resolution Positive number: finds the domains with Leiden, at this resolution. Raising it gives more domains.
+#'   Give this or `n.domains`, not both.
+#' @param recipe String. `"paper"` is the published method. `"default"` trains on principal components, adds a decoder
+#'   that predicts hidden cells from their neighbours, smooths as much as the tissue needs, corrects batches, and takes
+#'   the domains from a consensus of mixtures. It is faster and more accurate.
 #' @param coords Matrix or data frame with a row per cell and two or three columns, or a character vector naming
 #'   metadata columns. Rows are matched to cells by their names, or by a column `cell` or `barcode`, and otherwise by
 #'   position. `NULL` reads Seurat's images or `spatialCoords()`.
 #' @param sample.by Name of a metadata column, or a vector with a value per cell, that says which cells share a
 #'   coordinate frame. No edge joins two samples. `NULL` uses Seurat's images (without any, `orig.ident`), or
 #'   `sample_id`.
-#' @param batch.by The same for technical batches, or `FALSE` for none. The network's negative examples are drawn
-#'   within a batch, so it gains nothing from telling batches apart. Expression values are not corrected.
+#' @param batch.by The same for technical batches, or `FALSE` for none. The default recipes shift the batches onto
+#'   each other in the embedding; the counts are never changed. Every recipe draws the network's negative examples
+#'   within a batch.
 #' @param assay String: the assay to use. `NULL` takes Seurat's default assay (for an SCT assay, the counts that it
 #'   was made from), or a SingleCellExperiment's `counts`, or else its `logcounts`.
 #' @param layer String: the Seurat layer, split or not. `NULL` takes `counts`, or else `data`. A layer or assay whose
@@ -34,6 +39,10 @@
 #'   `SPACEFLOWR_CUDA=1` and the machine has one.
 #' @param verbose Logical: whether to show progress and say what was assumed.
 #' @param ... Named [settings] of the method, such as `graph = "knn"` or `spatial.weight = 0.5`.
+#' @param joint Logical. `TRUE` gives all samples one set of domains and one pSM. `FALSE` fits each sample on its own,
+#'   on the workers of your `future::plan()`; its domains are then named as `sample_1`.
+#' @param max.memory Positive number: a fit that is estimated to need more gigabytes than this, above the object, is
+#'   refused before it starts.
 #'
 #' @returns The object, with the fit added under `reduction.name`:
 #'
@@ -43,9 +52,9 @@
 #' | SingleCellExperiment | `reducedDim()` | `colData()` | `metadata(object)$SpaceFlowR` |
 #' | Matrix (gives a list) | `$embedding` | `$domain`, `$confidence`, `$psm` | `$model`, `$loss` |
 #'
-#' The columns end in `_domain` (a factor, largest domain first), `_confidence` (the share of a cell's neighbours in
-#' the embedding that are in its domain) and `_psm` (from 0 at the root to 1). Cells outside the assay get `NA`. So do
-#' spots marked as off the tissue, by a VisiumV1 image or by a metadata column `in_tissue`.
+#' The columns end in `_domain` (a factor), `_confidence` (from 0 to 1) and `_psm` (from 0 at the root to 1).
+#' SpaceFlow's default recipe numbers the domains along the pSM; the others number them by size. Cells outside the
+#' assay get `NA`. So do spots marked as off the tissue, by a VisiumV1 image or by a metadata column `in_tissue`.
 #'
 #' @references Ren et al. (2022). Identifying multicellular spatiotemporal organization of cells with SpaceFlow.
 #' @seealso [FindDomains()] and [RunPSM()] redo their step without training. [PlotDomains()] shows the result.
@@ -57,7 +66,8 @@
 RunSpaceFlow <- function(object, n.domains = NULL, resolution = NULL, recipe = c("default", "paper"),
                          coords = NULL, sample.by = NULL, batch.by = sample.by, assay = NULL, layer = NULL,
                          features = NULL, root.cell = NULL, reduction.name = "spaceflow", epochs = NULL,
-                         seed = 42, threads = NULL, device = "auto", verbose = TRUE, ...) {
+                         seed = 42, threads = NULL, device = "auto", verbose = TRUE, ...,
+                         joint = TRUE, max.memory = getOption("SpaceFlowR.max.memory", 16)) {
   run_network("spaceflow", environment(), list(...))
 }
 
@@ -67,10 +77,10 @@ RunSpaceFlow <- function(object, n.domains = NULL, resolution = NULL, recipe = c
 #' into domains, and orders the cells along a pseudo-spatiotemporal map (pSM).
 #'
 #' @inheritParams RunSpaceFlow
-#' @param n.domains Whole number of domains to find. With `NULL`, Leiden finds them at `resolution`, as in
-#'   [RunSpaceFlow()].
+#' @param n.domains Whole number of domains to find. With `NULL`, Leiden finds them at `resolution`, or else at 1.
 #' @param recipe String. `"paper"` is the published schedule, with k-means. `"default"` trains the same network on
-#'   principal components of the genes, in far fewer and larger steps, and fits a Gaussian mixture.
+#'   principal components of the genes, in far fewer and larger steps, corrects batches, and fits a Gaussian
+#'   mixture.
 #' @param ... Named [settings] of the method. The paper's ablations are `variational = FALSE`,
 #'   `reconstruction.weight = 0` and `contrast.weight = 0`.
 #' @inherit RunSpaceFlow return seealso
@@ -84,18 +94,25 @@ RunSpaceFlow <- function(object, n.domains = NULL, resolution = NULL, recipe = c
 RunStDGCC <- function(object, n.domains = NULL, recipe = c("default", "paper"), resolution = NULL,
                       coords = NULL, sample.by = NULL, batch.by = sample.by, assay = NULL, layer = NULL,
                       features = NULL, root.cell = NULL, reduction.name = "stdgcc", epochs = NULL,
-                      seed = 42, threads = NULL, device = "auto", verbose = TRUE, ...) {
+                      seed = 42, threads = NULL, device = "auto", verbose = TRUE, ...,
+                      joint = TRUE, max.memory = getOption("SpaceFlowR.max.memory", 16)) {
   run_network("stdgcc", environment(), list(...))
+}
+
+# The arguments of the exported function whose `frame` this is.
+frame_arguments <- function(frame) {
+  rlang::eval_bare(quote(rlang::check_required(object)), frame)
+  mget(setdiff(names(formals(rlang::frame_fn(frame))), "..."), frame)
 }
 
 # `frame` is the exported function's: it holds the arguments, and errors are reported from it.
 run_network <- function(method, frame, given) {
-  rlang::eval_bare(quote(rlang::check_required(object)), frame)
-  args <- mget(setdiff(names(formals(rlang::frame_fn(frame))), "..."), frame)
+  args <- frame_arguments(frame)
   verbose <- args$verbose
   check_running(args$threads, verbose, frame)
   check(args$device, one_of("auto", "cpu", "cuda"), "device", frame)
   check(args$reduction.name, string(), "reduction.name", frame)
+  check(args$joint, flag(), "joint", frame)
   recipe <- choose_one(args$recipe, c("default", "paper"), "recipe", frame)
   given$epochs <- args$epochs
   settings <- recipe_settings(method, recipe)
@@ -103,20 +120,24 @@ run_network <- function(method, frame, given) {
   settings$seed <- check(args$seed, any_seed(), "seed", frame)
 
   object <- args$object
-  tissue <- read_tissue(object, args, frame)
+  tissue <- read_tissue(object, args, args$joint, frame)
   check_fit_name(object, args$reduction.name, frame)
+  sections <- if (!args$joint && nlevels(tissue$sample) > 1) split(seq_along(tissue$sample), tissue$sample)
   settings <- reconcile_settings(settings, names(given), ncol(tissue$coords), verbose, frame)
-  settings <- ask_for_domains(settings, args$n.domains, args$resolution, given, length(tissue$cells), frame)
+  settings <- ask_for_domains(settings, args$n.domains, args$resolution, given, sections %||% list(tissue$cells), frame)
   roots <- root_candidates(args$root.cell, tissue$cells, tissue$all_names, frame)
+  check_memory(tissue, settings, args$max.memory, verbose, frame)
 
-  job <- .Call(wrap__start_fit, core_tissue(tissue), core_model_settings(method, settings), args$device, args$threads)
-  trained <- await(job, verbose, frame)
-  if (!is.na(trained$gpu_failure)) note(verbose, "Trained on the CPU. {trained$gpu_failure}")
-  tissue$grounded <- trained$grounded
-  roots <- prefer_grounded(roots, trained$grounded)
-  fit <- new_fit(trained, tissue, method, recipe, settings, args$reduction.name)
-  found <- analyse(fit, settings, domains = TRUE, roots, args$threads, verbose, frame)
-  fit <- add_psm(add_domains(fit, found$domains, settings), found$psm, settings)
+  plan <- list(method = method, recipe = recipe, settings = settings, device = args$device)
+  trained <- if (is.null(sections)) {
+    train(tissue, plan, args$threads, verbose, frame)
+  } else {
+    join_sections(over_sections(tissue, sections, train, plan, args$threads, verbose, frame), sections)
+  }
+  tissue[c("grounded", "states")] <- trained$cells[c("grounded", "states")]
+  fit <- new_fit(trained$cells$embedding, trained$record, tissue, args$reduction.name)
+  found <- analyse(fit, position_table(tissue), settings, domains = TRUE, roots, args$threads, verbose, frame)
+  fit <- add_domains(add_psm(fit, found, settings), found, settings, verbose = verbose)
   note(verbose, paste(
     "Found {nlevels(fit$columns$domain)} domain{?s} in {big(length(fit$cells))} cells, after",
     "{length(fit$record$loss)} epoch{?s} on the {fit$record$device}."
@@ -124,33 +145,29 @@ run_network <- function(method, frame, given) {
   write_results(write_embedding(object, fit, tissue), fit, frame)
 }
 
+# Gives the `cells` (their embedding, grounding and states), and the `record` of the training.
+train <- function(tissue, plan, threads, verbose, call) {
+  settings <- core_model_settings(plan$method, plan$settings)
+  trained <- await(.Call(wrap__start_fit, core_tissue(tissue), settings, plan$device, threads), verbose, call, tissue)
+  if (!is.na(trained$gpu_failure)) note(verbose, "Trained on the CPU. {trained$gpu_failure}")
+  model <- c(
+    list(format = fit_format), plan[c("method", "recipe", "settings")],
+    list(features = (rownames(tissue$counts) %||% seq_len(nrow(tissue$counts)))[trained$genes]),
+    trained[c("total", "deviations", "means", "smoothing", "weights")]
+  )
+  if (tissue$logged) model["means"] <- list(NULL)
+  list(cells = trained$cells, record = list(
+    model = model, loss = trained$loss, kept.epoch = trained$kept, training.seconds = trained$seconds,
+    device = if (is.na(trained$gpu)) "CPU" else paste0("GPU (", trained$gpu, ")"), mean.neighbors = trained$neighbors
+  ))
+}
+
 # A fit, as every step sees it whatever the container:
 # - `name`, `embedding`, and `cells`, the index in the object of each of its rows;
 # - `record`, what is stored with the object besides;
 # - `columns`, the per-cell results that are still to be written.
-new_fit <- function(trained, tissue, method, recipe, settings, name) {
-  genes <- (rownames(tissue$counts) %||% seq_len(nrow(tissue$counts)))[trained$genes]
-  model <- list(
-    format = fit_format, method = method, recipe = recipe, settings = settings,
-    features = genes, deviations = trained$deviations, weights = trained$weights
-  )
-  record <- list(
-    model = model, loss = trained$loss, kept.epoch = trained$kept, training.seconds = trained$seconds,
-    device = if (is.na(trained$gpu)) "CPU" else paste0("GPU (", trained$gpu, ")"),
-    mean.neighbors = trained$neighbors, y.down = tissue$y_down, id = rlang::hash(trained$embedding)
-  )
-  embedding <- trained$embedding
+new_fit <- function(embedding, record, tissue, name) {
+  record <- c(record, list(y.down = tissue$y_down, id = rlang::hash(embedding)))
   dimnames(embedding) <- list(tissue$all_names[tissue$cells], paste0(name, "_", seq_len(ncol(embedding))))
   list(name = name, embedding = embedding, cells = tissue$cells, record = record, columns = list())
-}
-
-# Runs the steps after training: the domains if asked, and the pSM if there are `roots`.
-analyse <- function(fit, settings, domains, roots, threads, verbose, call) {
-  steps <- c(core_fields(settings, "n.pcs", "seed"), list(
-    domains = if (domains) {
-      core_fields(settings, "n.domains", "resolution", "cluster.method", "n.starts", "domain.neighbors")
-    },
-    psm_neighbors = if (length(roots) > 0) settings$psm.neighbors
-  ))
-  await(.Call(wrap__start_analysis, fit$embedding, as.integer(roots), steps, threads), verbose, call)
 }

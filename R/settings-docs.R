@@ -5,28 +5,41 @@
 #'
 #' @section Genes:
 #' * `min.cells` (whole number): genes seen in fewer cells are ignored.
-#' * `scale.factor` (number): the total that each cell is scaled to, before `log1p()`.
-#' * `gene.rule` (string): how variable genes are ranked, `"cell_ranger"` or `"seurat_v3"`.
+#' * `scale.factor` (number or `NULL`): the total that each cell is scaled to, before `log1p()`. `NULL` takes the
+#'   median total.
+#' * `gene.rule` (string): how variable genes are ranked: `"cell_ranger"`, `"seurat_v3"`, or `"spatial"` for their
+#'   autocorrelation between neighbours.
 #' * `n.features` (whole number): how many variable genes to keep. A smaller panel is used whole.
 #' * `scale.max` (number or `NULL`): divide each gene by its standard deviation, and cap it here.
 #' * `input.pcs` (whole number or `NULL`): train on this many principal components of the genes. The stDGCC authors
 #'   used 1,500 on cortex.
+#' * `correct.batches` (logical): whether to shift the components of the batches onto each other.
+#'
+#' @section Size:
+#' * `sample.size` (whole number or `NULL`): with more cells than this, learn the genes, the network, the domains and
+#'   the pSM from samples of this size, and then label every cell. `NULL` learns from all. Raising it finds rarer
+#'   domains, at a cost in time.
 #'
 #' @section Spatial graph:
 #' * `graph` (string): `"alpha"` (two dimensions only; SpaceFlow uses `"knn"` in three), `"knn"` or `"radius"`.
-#' * `k` (whole number): neighbours of a cell in the kNN graph. In the others, it sets the default radius. Raising it
-#'   smooths more.
+#' * `k` (whole number): neighbours of a cell in the kNN graph. In the others, it sets the default radius.
 #' * `radius` (number or `NULL`): in the unit of the coordinates. By default, the alpha complex takes the mean
 #'   distance to the `k` nearest cells, and the radius graph takes the radius that gives the median cell `k`.
+#'   Given alone, it replaces a kNN graph by the radius graph.
 #'
 #' @section Network:
 #' * `n.dims` (whole number): the width of the embedding.
 #' * `spatial.weight` (number; SpaceFlow): the weight of the spatial penalty. Raising it pushes distant cells apart.
 #' * `n.pairs` (whole number or `"all"`; SpaceFlow): pairs of cells in each epoch's penalty, at most 500 million.
+#' * `smoothing` (number or `NULL`; SpaceFlow's default): steps of averaging over neighbours. `NULL` measures them from
+#'   the tissue, and keeps the result in `model$smoothing`. Raising it gives larger, rounder domains.
+#' * `network.share` (number from 0 to 1; SpaceFlow's default): the share of the decoder's output in the embedding. The
+#'   rest is the smoothed input.
 #' * `hidden` (whole numbers; stDGCC): the widths of the hidden layers. The decoder mirrors them.
 #' * `lambda` (number from 0 to 1; stDGCC): a cell's own weight in the graph. Raising it smooths less.
 #' * `variational` (logical; stDGCC): `FALSE` makes the last layer a plain one, with no noise and no KL loss.
 #' * `contrast.weight`, `reconstruction.weight`, `kl.weight` (numbers; stDGCC): the weights of the three losses.
+#'   SpaceFlow's default has the second.
 #'
 #' @section Training:
 #' * `learning.rate` (number): Adam's step size.
@@ -38,11 +51,13 @@
 #'
 #' @section Domains and pSM:
 #' * `n.pcs` (whole number or `NULL`): use this many principal components of the embedding.
-#' * `cluster.method` (string): how `n.domains` domains are found: `"leiden"`, `"kmeans"` or `"mixture"` (Gaussian,
-#'   with a shared covariance). Without `n.domains`, Leiden is used.
-#' * `n.starts` (whole number): random starts of k-means or the mixture.
-#' * `domain.neighbors` (whole number): neighbours in the embedding, for Leiden and the confidence. Raising it gives
-#'   fewer, smoother domains.
+#' * `cluster.method` (string): how domains are found: `"consensus"`, `"leiden"`, `"kmeans"` or `"mixture"`
+#'   (Gaussian, with a shared covariance). Without `n.domains`, the consensus chooses a number, and the others give way
+#'   to Leiden.
+#' * `n.starts` (whole number): mixtures in the consensus, or random starts of k-means or the mixture.
+#' * `numbering` (string): number the domains by their mean `"psm"`, or by `"size"` with the largest first.
+#' * `domain.neighbors` (whole number): neighbours in the embedding, for Leiden and for the confidence of every
+#'   method but the consensus. Raising it gives fewer, smoother domains.
 #' * `psm.neighbors` (whole number): neighbours in the embedding, for the pSM.
 #'
 #' @section Defaults:
@@ -51,13 +66,11 @@
 NULL
 
 defaults_table <- function() {
-  recipes <- list(
-    recipe_settings("spaceflow", "paper"), recipe_settings("stdgcc", "paper"), recipe_settings("stdgcc", "default")
-  )
+  recipes <- Map(recipe_settings, rep(c("spaceflow", "stdgcc"), each = 2), c("default", "paper"))
   row <- function(name) {
     cell <- function(recipe) if (name %in% names(recipe)) paste0("`", deparse(recipe[[name]]), "`") else ""
     paste("|", paste(c(paste0("`", name, "`"), vapply(recipes, cell, "")), collapse = " | "), "|")
   }
-  header <- c("| Setting | SpaceFlow | stDGCC, paper | stDGCC, default |", "|---|---|---|---|")
+  header <- c("| Setting | SpaceFlow | Its paper | stDGCC | Its paper |", "|---|---|---|---|---|")
   paste(c(header, vapply(names(setting_rules()), row, "")), collapse = "\n")
 }

@@ -2,8 +2,8 @@
 
 recipe_settings <- function(method, recipe) {
   shared <- list(
-    n.features = 3000, scale.factor = 1e4, radius = NULL,
-    domain.neighbors = 50, psm.neighbors = 20, warmup = 0, decay = FALSE, min.epochs = 100
+    n.features = 3000, scale.factor = 1e4, radius = NULL, correct.batches = FALSE, sample.size = NULL,
+    numbering = "size", domain.neighbors = 50, psm.neighbors = 20, warmup = 0, decay = FALSE, min.epochs = 100
   )
   paper <- switch(method,
     spaceflow = list(
@@ -20,29 +20,39 @@ recipe_settings <- function(method, recipe) {
       n.pcs = 30, cluster.method = "kmeans", n.starts = 100
     )
   )
-  changes <- if (method == "stdgcc" && recipe == "default") {
-    list(
+  default <- switch(method,
+    spaceflow = list(
+      scale.factor = NULL, gene.rule = "spatial", scale.max = 10, input.pcs = 50, graph = "knn", k = 6,
+      smoothing = NULL, network.share = 0.5, reconstruction.weight = 10, spatial.weight = 1,
+      epochs = 84, learning.rate = 0.01, decay = TRUE, patience = NULL,
+      cluster.method = "consensus", n.starts = 48, numbering = "psm"
+    ),
+    stdgcc = list(
       input.pcs = 30, epochs = 300, learning.rate = 1e-3, warmup = 50, decay = TRUE,
       n.pcs = 15, cluster.method = "mixture", n.starts = 10
     )
-  }
-  override(c(shared, paper), changes)
+  )
+  override(c(shared, paper), if (recipe == "default") c(default, correct.batches = TRUE, sample.size = 20000))
 }
+
+# SpaceFlow's default recipe has a decoder, and so settings of its own.
+denoises <- function(settings) "network.share" %in% names(settings)
 
 default_resolution <- 1
 
 # The settings that `FindDomains()` may change without training.
-domain_settings <- c("cluster.method", "domain.neighbors", "n.pcs", "n.starts")
+domain_settings <- c("cluster.method", "domain.neighbors", "n.pcs", "n.starts", "numbering", "sample.size")
 
 setting_rules <- function() {
   width <- whole_number(1, 4096)
   weight <- number_between(0, 1e6)
   list(
-    min.cells = whole_number(1), scale.factor = number_between(1e-6, 1e12), n.features = whole_number(1),
-    gene.rule = one_of("cell_ranger", "seurat_v3"), scale.max = optional(positive_number()),
-    input.pcs = optional(width),
+    min.cells = whole_number(1), scale.factor = optional(number_between(1e-6, 1e12)), n.features = whole_number(1),
+    gene.rule = one_of("cell_ranger", "seurat_v3", "spatial"), scale.max = optional(positive_number()),
+    input.pcs = optional(width), correct.batches = flag(), sample.size = optional(whole_number(500)),
     graph = one_of("alpha", "knn", "radius"), k = whole_number(1, 500), radius = optional(positive_number()),
     n.dims = whole_number(2, 1024), spatial.weight = weight, n.pairs = either(whole_number(1), one_of("all")),
+    smoothing = optional(number_between(0, 100)), network.share = number_between(0, 1),
     hidden = rule("up to 16 whole numbers from 1 to 4,096", function(x) {
       (is.null(x) || is.numeric(x)) && length(x) <= 16 && all(vapply(x, width$accepts, NA))
     }),
@@ -50,7 +60,8 @@ setting_rules <- function() {
     contrast.weight = weight, reconstruction.weight = weight, kl.weight = weight,
     epochs = whole_number(1), learning.rate = positive_number(),
     warmup = whole_number(0), decay = flag(), min.epochs = whole_number(0), patience = optional(whole_number(1)),
-    n.pcs = optional(width), cluster.method = one_of("leiden", "kmeans", "mixture"), n.starts = whole_number(1, 1000),
+    n.pcs = optional(width), cluster.method = one_of("consensus", "leiden", "kmeans", "mixture"),
+    n.starts = whole_number(1, 1000), numbering = one_of("psm", "size"),
     domain.neighbors = whole_number(2, 500), psm.neighbors = whole_number(2, 500)
   )
 }
@@ -79,6 +90,7 @@ apply_settings <- function(settings, given, allowed, call) {
 
 # Settles the settings that depend on each other or on the coordinates.
 reconcile_settings <- function(settings, given, dimensions, verbose, call) {
+  if (settings$graph == "knn" && !is.null(settings$radius) && !"graph" %in% given) settings$graph <- "radius"
   if (settings$graph == "alpha" && dimensions == 3) {
     if ("graph" %in% given) {
       cli::cli_abort(c(
@@ -91,6 +103,15 @@ reconcile_settings <- function(settings, given, dimensions, verbose, call) {
   }
   if (settings$graph == "knn" && !is.null(settings$radius)) {
     cli::cli_abort(c("The kNN graph has no {.arg radius}.", i = "Set {.arg k} instead."), call = call)
+  }
+  if (is.null(settings$input.pcs)) {
+    if (denoises(settings) || (settings$correct.batches && "correct.batches" %in% given)) {
+      cli::cli_abort(c(
+        "SpaceFlow's default recipe and {.arg correct.batches} work on principal components.",
+        i = "Give {.arg input.pcs} a number, or use {.code recipe = \"paper\"}."
+      ), call = call)
+    }
+    settings$correct.batches <- FALSE
   }
   if (identical(settings$contrast.weight + settings$reconstruction.weight == 0, TRUE)) {
     cli::cli_abort(c(
@@ -107,6 +128,8 @@ core_fields <- function(settings, ...) {
   stats::setNames(fields, chartr(".", "_", names(fields)))
 }
 
+core_graph <- function(settings) core_fields(settings, "graph", "k", "radius")
+
 core_model_settings <- function(method, settings) {
   if (identical(settings$n.pairs, "all")) settings["n.pairs"] <- list(NULL)
   settings$hidden <- as.list(settings$hidden)
@@ -116,9 +139,13 @@ core_model_settings <- function(method, settings) {
       settings, "hidden", "n.dims", "lambda", "variational", "contrast.weight", "reconstruction.weight", "kl.weight"
     )
   )
-  c(core_fields(settings, "input.pcs", "seed"), list(
+  if (denoises(settings)) {
+    method <- "denoiser"
+    network <- c(list(spaceflow = network), core_fields(settings, "reconstruction.weight", "network.share", "smoothing"))
+  }
+  c(core_fields(settings, "input.pcs", "correct.batches", "sample.size", "seed"), list(
     expression = core_fields(settings, "min.cells", "scale.factor", "gene.rule", "n.features", "scale.max"),
-    graph = core_fields(settings, "graph", "k", "radius"),
+    graph = core_graph(settings),
     network = stats::setNames(list(network), method),
     schedule = core_fields(settings, "epochs", "learning.rate", "warmup", "decay", "min.epochs", "patience")
   ))

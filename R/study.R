@@ -4,9 +4,8 @@
 
 # `frame` is the exported function's. A step that needs no `counts` reads no assay, if a fit can place its cells.
 read_study <- function(frame, counts = TRUE) {
-  rlang::eval_bare(quote(rlang::check_required(object)), frame)
   rlang::check_dots_empty(frame, call = frame)
-  args <- mget(setdiff(names(formals(rlang::frame_fn(frame))), "..."), frame)
+  args <- frame_arguments(frame)
   args$verbose <- if ("verbose" %in% names(args)) args$verbose else FALSE
   check_running(args$threads, args$verbose, frame)
   check(args$assay, optional(string()), "assay", frame)
@@ -149,7 +148,7 @@ cell_expression <- function(study, shared.only = TRUE) {
   if (found$logged) note(verbose, "Using the values as they are, since their name says that they are logged.")
   counts <- read_counts(found$counts, study$kept, verbose, study$call)
   if (is.null(rownames(counts))) rownames(counts) <- paste0("row", seq_len(nrow(counts)))
-  if (shared.only) counts <- shared_panel(counts, cell_samples(study), verbose)
+  if (shared.only) counts <- shared_panel(counts, cell_samples(study), verbose, study$call)
   names <- rownames(counts)
   table <- gene_table(study$object, found$assay)
   column <- grep("^((gene|feature|hgnc|mgi)[._]?(symbols?|names?)|symbols?)$", names(table), ignore.case = TRUE)[1]

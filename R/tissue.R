@@ -1,6 +1,7 @@
 # Turns what a container holds, and the user's arguments, into the checked input of a fit.
 
-read_tissue <- function(object, args, call) {
+# With `is_joint`, all samples must have the same genes.
+read_tissue <- function(object, args, is_joint, call) {
   verbose <- args$verbose
   check(args$assay, optional(string()), "assay", call)
   found <- read_container(object, args$assay, args$layer, verbose, call)
@@ -14,12 +15,12 @@ read_tissue <- function(object, args, call) {
   place <- read_coords(args$coords, found, kept, verbose, call)
   sample <- read_samples(args, found, kept, call)
   batch <- if (isFALSE(args$batch.by)) {
-    factor(rep(1, length(kept)))
+    one_group("batch", length(kept))
   } else {
     read_groups(args$batch.by, found, kept, "batch.by", call) %||% sample
   }
-  counts <- read_counts(found$counts, kept, verbose, call)
-  if (is.null(args$features)) counts <- shared_panel(counts, sample, verbose)
+  counts <- open_counts(found$counts, kept, verbose, call)
+  if (is_joint && is.null(args$features)) counts <- shared_panel(counts, sample, verbose, call)
   list(
     counts = counts, logged = found$logged, genes = chosen_genes(args$features, rownames(counts), call),
     coords = place$coords, y_down = place$y_down, sample = sample, batch = batch,
@@ -28,8 +29,11 @@ read_tissue <- function(object, args, call) {
 }
 
 core_tissue <- function(tissue) {
-  c(tissue[c("counts", "logged", "genes", "coords")], lapply(tissue[c("sample", "batch")], as.integer))
+  counts <- list(counts = if (is_in_memory(tissue$counts)) tissue$counts)
+  c(counts, tissue[c("logged", "genes", "coords")], lapply(tissue[c("sample", "batch")], as.integer))
 }
+
+one_group <- function(name, size) structure(rep(1L, size), levels = name, class = "factor")
 
 marks_absence <- function(flags) toupper(flags) %in% c("0", "FALSE")
 
@@ -50,7 +54,7 @@ read_samples <- function(args, found, kept, call) {
   known <- found$sample[kept]
   names <- as.character(unique(known[!is.na(known)]))
   if (length(names) < 2) {
-    return(factor(rep(c(names, "sample")[1], length(kept))))
+    return(one_group(c(names, "sample")[1], length(kept)))
   }
   sample <- as_groups(known, found, kept, "sample.by", call)
   note(args$verbose, "Assuming {nlevels(sample)} samples, each with its own coordinates; see {.arg sample.by}.")
@@ -77,7 +81,8 @@ as_groups <- function(values, found, kept, name, call) {
     ), call = call)
   }
   # Sorted without the locale, which would otherwise decide the order of samples and so the result.
-  if (is.factor(values)) droplevels(unname(values)) else factor(unname(values), sort(unique(values), method = "radix"))
+  values <- unname(values)
+  if (is.factor(values)) drop_unused(values) else factor(values, sort(unique(values), method = "radix"))
 }
 
 metadata_columns <- function(names, found, argument, call) {

@@ -20,16 +20,17 @@ FindDomains(
 \item{object}{The result of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} or \code{\link[=RunStDGCC]{RunStDGCC()}}. If it has been subset, the cells that are left are
 clustered.}
 
-\item{n.domains}{Whole number of domains to find. \code{NULL} leaves the number to \code{resolution}.}
+\item{n.domains}{Whole number of domains to find. With \code{NULL}, the default recipe chooses it from the data (see
+\code{\link[=PlotDomainNumber]{PlotDomainNumber()}}), and the paper's leaves it to Leiden at resolution 1.}
 
-\item{resolution}{Positive number: Leiden's resolution, 1 by default. Raising it gives more domains. Give this or
-\code{n.domains}, not both.}
+\item{resolution}{Positive number: finds the domains with Leiden, at this resolution. Raising it gives more domains.
+Give this or \code{n.domains}, not both.}
 
 \item{cluster.name}{String: the column to write, with the confidence in \verb{<cluster.name>_confidence}. \code{NULL}
 replaces the fit's own domains.}
 
-\item{...}{Named \link{settings}: \code{cluster.method}, \code{domain.neighbors}, \code{n.pcs} or \code{n.starts}. They default to the
-fit's.}
+\item{...}{Named \link{settings}: \code{cluster.method}, \code{domain.neighbors}, \code{n.pcs}, \code{n.starts}, \code{numbering} or
+\code{sample.size}. They default to the fit's.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
@@ -47,7 +48,7 @@ Clusters the embedding of an earlier fit. The pSM is left as it is.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
-fit <- RunSpaceFlow(tissue$counts, coords = tissue$coords, epochs = 100, threads = 2)
+fit <- RunSpaceFlow(tissue$counts, coords = tissue$coords, threads = 2)
 fit <- FindDomains(fit, n.domains = 5, threads = 2)
 table(fit$domain)
 }

@@ -3,8 +3,7 @@
 \name{PlotDomains}
 \alias{PlotDomains}
 \alias{PlotPSM}
-\alias{PlotTraining}
-\title{Plot domains, the pSM or the training loss}
+\title{Plot the domains or the pSM}
 \usage{
 PlotDomains(
   object,
@@ -26,8 +25,6 @@ PlotPSM(
   ncol = NULL,
   flip.y = FALSE
 )
-
-PlotTraining(object, reduction = NULL)
 }
 \arguments{
 \item{object}{The result of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} or \code{\link[=RunStDGCC]{RunStDGCC()}}.}
@@ -55,9 +52,8 @@ are already drawn the right way up; other coordinates are drawn with y pointing 
 A ggplot. Above 30,000 cells, the points are drawn as an image of 300 dots an inch, and text stays text.
 }
 \description{
-\code{PlotDomains()} and \code{PlotPSM()} draw the tissue, with a panel for each sample. Each panel is scaled to fit, without
-distortion, and three-dimensional tissue is seen from above. \code{PlotTraining()} draws the loss of each epoch, and
-marks the epoch whose weights were kept.
+These draw the tissue, with a panel for each sample. Each panel is scaled to fit, without
+distortion, and three-dimensional tissue is seen from above.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
@@ -65,5 +61,4 @@ fit <- RunSpaceFlow(tissue$counts, coords = tissue$coords, n.domains = 3, thread
 PlotDomains(fit)
 PlotDomains(fit, confidence = TRUE)
 PlotPSM(fit)
-PlotTraining(fit)
 }

@@ -22,18 +22,24 @@ RunSpaceFlow(
   threads = NULL,
   device = "auto",
   verbose = TRUE,
-  ...
+  ...,
+  joint = TRUE,
+  max.memory = getOption("SpaceFlowR.max.memory", 16)
 )
 }
 \arguments{
-\item{object}{A Seurat, SpatialExperiment or SingleCellExperiment object, or a genes x cells matrix of counts.}
+\item{object}{A Seurat, SpatialExperiment or SingleCellExperiment object, or a genes x cells matrix of counts.
+Counts on disk, such as an HDF5Array, are read in blocks.}
 
-\item{n.domains}{Whole number of domains to find. \code{NULL} leaves the number to \code{resolution}.}
+\item{n.domains}{Whole number of domains to find. With \code{NULL}, the default recipe chooses it from the data (see
+\code{\link[=PlotDomainNumber]{PlotDomainNumber()}}), and the paper's leaves it to Leiden at resolution 1.}
 
-\item{resolution}{Positive number: Leiden's resolution, 1 by default. Raising it gives more domains. Give this or
-\code{n.domains}, not both.}
+\item{resolution}{Positive number: finds the domains with Leiden, at this resolution. Raising it gives more domains.
+Give this or \code{n.domains}, not both.}
 
-\item{recipe}{String. \code{"paper"} is the published method, and \code{"default"} is the same.}
+\item{recipe}{String. \code{"paper"} is the published method. \code{"default"} trains on principal components, adds a decoder
+that predicts hidden cells from their neighbours, smooths as much as the tissue needs, corrects batches, and takes
+the domains from a consensus of mixtures. It is faster and more accurate.}
 
 \item{coords}{Matrix or data frame with a row per cell and two or three columns, or a character vector naming
 metadata columns. Rows are matched to cells by their names, or by a column \code{cell} or \code{barcode}, and otherwise by
@@ -43,8 +49,9 @@ position. \code{NULL} reads Seurat's images or \code{spatialCoords()}.}
 coordinate frame. No edge joins two samples. \code{NULL} uses Seurat's images (without any, \code{orig.ident}), or
 \code{sample_id}.}
 
-\item{batch.by}{The same for technical batches, or \code{FALSE} for none. The network's negative examples are drawn
-within a batch, so it gains nothing from telling batches apart. Expression values are not corrected.}
+\item{batch.by}{The same for technical batches, or \code{FALSE} for none. The default recipes shift the batches onto
+each other in the embedding; the counts are never changed. Every recipe draws the network's negative examples
+within a batch.}
 
 \item{assay}{String: the assay to use. \code{NULL} takes Seurat's default assay (for an SCT assay, the counts that it
 was made from), or a SingleCellExperiment's \code{counts}, or else its \code{logcounts}.}
@@ -74,6 +81,12 @@ numbers are not used.}
 \item{verbose}{Logical: whether to show progress and say what was assumed.}
 
 \item{...}{Named \link{settings} of the method, such as \code{graph = "knn"} or \code{spatial.weight = 0.5}.}
+
+\item{joint}{Logical. \code{TRUE} gives all samples one set of domains and one pSM. \code{FALSE} fits each sample on its own,
+on the workers of your \code{future::plan()}; its domains are then named as \code{sample_1}.}
+
+\item{max.memory}{Positive number: a fit that is estimated to need more gigabytes than this, above the object, is
+refused before it starts.}
 }
 \value{
 The object, with the fit added under \code{reduction.name}:\tabular{llll}{
@@ -84,9 +97,9 @@ The object, with the fit added under \code{reduction.name}:\tabular{llll}{
 }
 
 
-The columns end in \verb{_domain} (a factor, largest domain first), \verb{_confidence} (the share of a cell's neighbours in
-the embedding that are in its domain) and \verb{_psm} (from 0 at the root to 1). Cells outside the assay get \code{NA}. So do
-spots marked as off the tissue, by a VisiumV1 image or by a metadata column \code{in_tissue}.
+The columns end in \verb{_domain} (a factor), \verb{_confidence} (from 0 to 1) and \verb{_psm} (from 0 at the root to 1).
+SpaceFlow's default recipe numbers the domains along the pSM; the others number them by size. Cells outside the
+assay get \code{NA}. So do spots marked as off the tissue, by a VisiumV1 image or by a metadata column \code{in_tissue}.
 }
 \description{
 Trains a spatially regularised Deep Graph Infomax network, clusters its embedding into domains, and orders the

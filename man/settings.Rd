@@ -11,12 +11,24 @@ These go by name in the \code{...} of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}
 
 \itemize{
 \item \code{min.cells} (whole number): genes seen in fewer cells are ignored.
-\item \code{scale.factor} (number): the total that each cell is scaled to, before \code{log1p()}.
-\item \code{gene.rule} (string): how variable genes are ranked, \code{"cell_ranger"} or \code{"seurat_v3"}.
+\item \code{scale.factor} (number or \code{NULL}): the total that each cell is scaled to, before \code{log1p()}. \code{NULL} takes the
+median total.
+\item \code{gene.rule} (string): how variable genes are ranked: \code{"cell_ranger"}, \code{"seurat_v3"}, or \code{"spatial"} for their
+autocorrelation between neighbours.
 \item \code{n.features} (whole number): how many variable genes to keep. A smaller panel is used whole.
 \item \code{scale.max} (number or \code{NULL}): divide each gene by its standard deviation, and cap it here.
 \item \code{input.pcs} (whole number or \code{NULL}): train on this many principal components of the genes. The stDGCC authors
 used 1,500 on cortex.
+\item \code{correct.batches} (logical): whether to shift the components of the batches onto each other.
+}
+}
+
+\section{Size}{
+
+\itemize{
+\item \code{sample.size} (whole number or \code{NULL}): with more cells than this, learn the genes, the network, the domains and
+the pSM from samples of this size, and then label every cell. \code{NULL} learns from all. Raising it finds rarer
+domains, at a cost in time.
 }
 }
 
@@ -24,10 +36,10 @@ used 1,500 on cortex.
 
 \itemize{
 \item \code{graph} (string): \code{"alpha"} (two dimensions only; SpaceFlow uses \code{"knn"} in three), \code{"knn"} or \code{"radius"}.
-\item \code{k} (whole number): neighbours of a cell in the kNN graph. In the others, it sets the default radius. Raising it
-smooths more.
+\item \code{k} (whole number): neighbours of a cell in the kNN graph. In the others, it sets the default radius.
 \item \code{radius} (number or \code{NULL}): in the unit of the coordinates. By default, the alpha complex takes the mean
 distance to the \code{k} nearest cells, and the radius graph takes the radius that gives the median cell \code{k}.
+Given alone, it replaces a kNN graph by the radius graph.
 }
 }
 
@@ -37,10 +49,15 @@ distance to the \code{k} nearest cells, and the radius graph takes the radius th
 \item \code{n.dims} (whole number): the width of the embedding.
 \item \code{spatial.weight} (number; SpaceFlow): the weight of the spatial penalty. Raising it pushes distant cells apart.
 \item \code{n.pairs} (whole number or \code{"all"}; SpaceFlow): pairs of cells in each epoch's penalty, at most 500 million.
+\item \code{smoothing} (number or \code{NULL}; SpaceFlow's default): steps of averaging over neighbours. \code{NULL} measures them from
+the tissue, and keeps the result in \code{model$smoothing}. Raising it gives larger, rounder domains.
+\item \code{network.share} (number from 0 to 1; SpaceFlow's default): the share of the decoder's output in the embedding. The
+rest is the smoothed input.
 \item \code{hidden} (whole numbers; stDGCC): the widths of the hidden layers. The decoder mirrors them.
 \item \code{lambda} (number from 0 to 1; stDGCC): a cell's own weight in the graph. Raising it smooths less.
 \item \code{variational} (logical; stDGCC): \code{FALSE} makes the last layer a plain one, with no noise and no KL loss.
 \item \code{contrast.weight}, \code{reconstruction.weight}, \code{kl.weight} (numbers; stDGCC): the weights of the three losses.
+SpaceFlow's default has the second.
 }
 }
 
@@ -60,47 +77,54 @@ that had it. \code{NULL} runs every epoch and keeps the last weights.
 
 \itemize{
 \item \code{n.pcs} (whole number or \code{NULL}): use this many principal components of the embedding.
-\item \code{cluster.method} (string): how \code{n.domains} domains are found: \code{"leiden"}, \code{"kmeans"} or \code{"mixture"} (Gaussian,
-with a shared covariance). Without \code{n.domains}, Leiden is used.
-\item \code{n.starts} (whole number): random starts of k-means or the mixture.
-\item \code{domain.neighbors} (whole number): neighbours in the embedding, for Leiden and the confidence. Raising it gives
-fewer, smoother domains.
+\item \code{cluster.method} (string): how domains are found: \code{"consensus"}, \code{"leiden"}, \code{"kmeans"} or \code{"mixture"}
+(Gaussian, with a shared covariance). Without \code{n.domains}, the consensus chooses a number, and the others give way
+to Leiden.
+\item \code{n.starts} (whole number): mixtures in the consensus, or random starts of k-means or the mixture.
+\item \code{numbering} (string): number the domains by their mean \code{"psm"}, or by \code{"size"} with the largest first.
+\item \code{domain.neighbors} (whole number): neighbours in the embedding, for Leiden and for the confidence of every
+method but the consensus. Raising it gives fewer, smoother domains.
 \item \code{psm.neighbors} (whole number): neighbours in the embedding, for the pSM.
 }
 }
 
 \section{Defaults}{
-\tabular{llll}{
-   Setting \tab SpaceFlow \tab stDGCC, paper \tab stDGCC, default \cr
-   \code{min.cells} \tab \code{3} \tab \code{5} \tab \code{5} \cr
-   \code{scale.factor} \tab \code{10000} \tab \code{10000} \tab \code{10000} \cr
-   \code{n.features} \tab \code{3000} \tab \code{3000} \tab \code{3000} \cr
-   \code{gene.rule} \tab \code{"cell_ranger"} \tab \code{"seurat_v3"} \tab \code{"seurat_v3"} \cr
-   \code{scale.max} \tab \code{NULL} \tab \code{10} \tab \code{10} \cr
-   \code{input.pcs} \tab \code{NULL} \tab \code{NULL} \tab \code{30} \cr
-   \code{graph} \tab \code{"alpha"} \tab \code{"radius"} \tab \code{"radius"} \cr
-   \code{k} \tab \code{15} \tab \code{12} \tab \code{12} \cr
-   \code{radius} \tab \code{NULL} \tab \code{NULL} \tab \code{NULL} \cr
-   \code{n.dims} \tab \code{50} \tab \code{128} \tab \code{128} \cr
-   \code{spatial.weight} \tab \code{0.1} \tab  \tab  \cr
-   \code{n.pairs} \tab \code{65536} \tab  \tab  \cr
-   \code{hidden} \tab  \tab \code{c(1024, 512, 256)} \tab \code{c(1024, 512, 256)} \cr
-   \code{lambda} \tab  \tab \code{0.8} \tab \code{0.8} \cr
-   \code{variational} \tab  \tab \code{TRUE} \tab \code{TRUE} \cr
-   \code{contrast.weight} \tab  \tab \code{2} \tab \code{2} \cr
-   \code{reconstruction.weight} \tab  \tab \code{0.05} \tab \code{0.05} \cr
-   \code{kl.weight} \tab  \tab \code{0.005} \tab \code{0.005} \cr
-   \code{epochs} \tab \code{1000} \tab \code{2500} \tab \code{300} \cr
-   \code{learning.rate} \tab \code{0.001} \tab \code{1e-05} \tab \code{0.001} \cr
-   \code{warmup} \tab \code{0} \tab \code{0} \tab \code{50} \cr
-   \code{decay} \tab \code{FALSE} \tab \code{FALSE} \tab \code{TRUE} \cr
-   \code{min.epochs} \tab \code{100} \tab \code{100} \tab \code{100} \cr
-   \code{patience} \tab \code{50} \tab \code{NULL} \tab \code{NULL} \cr
-   \code{n.pcs} \tab \code{NULL} \tab \code{30} \tab \code{15} \cr
-   \code{cluster.method} \tab \code{"leiden"} \tab \code{"kmeans"} \tab \code{"mixture"} \cr
-   \code{n.starts} \tab \code{100} \tab \code{100} \tab \code{10} \cr
-   \code{domain.neighbors} \tab \code{50} \tab \code{50} \tab \code{50} \cr
-   \code{psm.neighbors} \tab \code{20} \tab \code{20} \tab \code{20} \cr
+\tabular{lllll}{
+   Setting \tab SpaceFlow \tab Its paper \tab stDGCC \tab Its paper \cr
+   \code{min.cells} \tab \code{3} \tab \code{3} \tab \code{5} \tab \code{5} \cr
+   \code{scale.factor} \tab \code{NULL} \tab \code{10000} \tab \code{10000} \tab \code{10000} \cr
+   \code{n.features} \tab \code{3000} \tab \code{3000} \tab \code{3000} \tab \code{3000} \cr
+   \code{gene.rule} \tab \code{"spatial"} \tab \code{"cell_ranger"} \tab \code{"seurat_v3"} \tab \code{"seurat_v3"} \cr
+   \code{scale.max} \tab \code{10} \tab \code{NULL} \tab \code{10} \tab \code{10} \cr
+   \code{input.pcs} \tab \code{50} \tab \code{NULL} \tab \code{30} \tab \code{NULL} \cr
+   \code{correct.batches} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
+   \code{sample.size} \tab \code{20000} \tab \code{NULL} \tab \code{20000} \tab \code{NULL} \cr
+   \code{graph} \tab \code{"knn"} \tab \code{"alpha"} \tab \code{"radius"} \tab \code{"radius"} \cr
+   \code{k} \tab \code{6} \tab \code{15} \tab \code{12} \tab \code{12} \cr
+   \code{radius} \tab \code{NULL} \tab \code{NULL} \tab \code{NULL} \tab \code{NULL} \cr
+   \code{n.dims} \tab \code{50} \tab \code{50} \tab \code{128} \tab \code{128} \cr
+   \code{spatial.weight} \tab \code{1} \tab \code{0.1} \tab  \tab  \cr
+   \code{n.pairs} \tab \code{65536} \tab \code{65536} \tab  \tab  \cr
+   \code{smoothing} \tab \code{NULL} \tab  \tab  \tab  \cr
+   \code{network.share} \tab \code{0.5} \tab  \tab  \tab  \cr
+   \code{hidden} \tab  \tab  \tab \code{c(1024, 512, 256)} \tab \code{c(1024, 512, 256)} \cr
+   \code{lambda} \tab  \tab  \tab \code{0.8} \tab \code{0.8} \cr
+   \code{variational} \tab  \tab  \tab \code{TRUE} \tab \code{TRUE} \cr
+   \code{contrast.weight} \tab  \tab  \tab \code{2} \tab \code{2} \cr
+   \code{reconstruction.weight} \tab \code{10} \tab  \tab \code{0.05} \tab \code{0.05} \cr
+   \code{kl.weight} \tab  \tab  \tab \code{0.005} \tab \code{0.005} \cr
+   \code{epochs} \tab \code{84} \tab \code{1000} \tab \code{300} \tab \code{2500} \cr
+   \code{learning.rate} \tab \code{0.01} \tab \code{0.001} \tab \code{0.001} \tab \code{1e-05} \cr
+   \code{warmup} \tab \code{0} \tab \code{0} \tab \code{50} \tab \code{0} \cr
+   \code{decay} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
+   \code{min.epochs} \tab \code{100} \tab \code{100} \tab \code{100} \tab \code{100} \cr
+   \code{patience} \tab \code{NULL} \tab \code{50} \tab \code{NULL} \tab \code{NULL} \cr
+   \code{n.pcs} \tab \code{NULL} \tab \code{NULL} \tab \code{15} \tab \code{30} \cr
+   \code{cluster.method} \tab \code{"consensus"} \tab \code{"leiden"} \tab \code{"mixture"} \tab \code{"kmeans"} \cr
+   \code{n.starts} \tab \code{48} \tab \code{100} \tab \code{10} \tab \code{100} \cr
+   \code{numbering} \tab \code{"psm"} \tab \code{"size"} \tab \code{"size"} \tab \code{"size"} \cr
+   \code{domain.neighbors} \tab \code{50} \tab \code{50} \tab \code{50} \tab \code{50} \cr
+   \code{psm.neighbors} \tab \code{20} \tab \code{20} \tab \code{20} \tab \code{20} \cr
 }
 }
 

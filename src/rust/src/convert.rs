@@ -2,7 +2,7 @@
 
 use extendr_api::prelude::*;
 use extendr_api::{Error, Result};
-use ndarray::Array2;
+use ndarray::{Array2, Axis};
 use spaceflow_core::expression::Counts;
 
 pub fn from_r<T: serde::de::DeserializeOwned>(value: &Robj) -> Result<T> {
@@ -30,6 +30,34 @@ pub unsafe fn borrow_counts(matrix: &Robj, logged: bool) -> Result<(Counts<'stat
     Ok((counts, vec![p, i, x]))
 }
 
+/// A copy of a `dgCMatrix`.
+pub struct Block {
+    genes: usize,
+    offsets: Vec<i32>,
+    gene_indices: Vec<i32>,
+    values: Vec<f64>,
+    logged: bool,
+}
+
+impl Block {
+    pub fn copy(matrix: &Robj, logged: bool) -> Result<Self> {
+        // SAFETY: the counts are copied before their owners are dropped.
+        let (counts, _owners) = unsafe { borrow_counts(matrix, logged) }?;
+        let Counts { genes, offsets, gene_indices, values, .. } = counts;
+        Ok(Self { genes, offsets: offsets.into(), gene_indices: gene_indices.into(), values: values.into(), logged })
+    }
+
+    pub fn counts(&self) -> Counts<'_> {
+        let Self { genes, offsets, gene_indices, values, logged } = self;
+        Counts { genes: *genes, offsets, gene_indices, values, logged: *logged }
+    }
+}
+
+/// `None` for `NULL`.
+pub fn optional<T>(value: &Robj, convert: impl FnOnce(&Robj) -> Result<T>) -> Result<Option<T>> {
+    (!value.is_null()).then(|| convert(value)).transpose()
+}
+
 /// A row-major copy of a double matrix.
 pub fn array<T>(matrix: &Robj, convert: fn(f64) -> T) -> Result<Array2<T>> {
     let matrix = RMatrix::<f64>::try_from(matrix)?;
@@ -40,10 +68,15 @@ pub fn array<T>(matrix: &Robj, convert: fn(f64) -> T) -> Result<Array2<T>> {
 }
 
 pub fn r_matrix<T: Copy + Into<f64>>(array: &Array2<T>) -> Robj {
-    RMatrix::<f64>::new_matrix(array.nrows(), array.ncols(), |row, column| {
-        array[[row, column]].into()
-    })
-    .into()
+    let (rows, mut matrix) = (array.nrows(), RMatrix::<f64>::new(array.nrows(), array.ncols()));
+    let values = matrix.data_mut();
+    // In bands of rows that stay in the cache.
+    for (band, first) in array.axis_chunks_iter(Axis(0), 256).zip((0..).step_by(256)) {
+        for (column, source) in band.columns().into_iter().enumerate() {
+            values[column * rows + first..].iter_mut().zip(source).for_each(|(value, &own)| *value = own.into());
+        }
+    }
+    matrix.into()
 }
 
 /// R's positive integers, counted from zero.

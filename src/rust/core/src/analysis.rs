@@ -1,12 +1,16 @@
-//! The steps after training. They share one neighbour search, and run side by side.
+//! The steps after training: the domains and the pSM, side by side.
 
-use crate::domains::{self, DomainSettings, Domains};
+use crate::dense::select;
+use crate::domains::{self, DomainSettings, Domains, Method, Tissue, states};
+use crate::landmarks::Nearest;
 use crate::neighbours::{Effort, Index, Neighbours};
 use crate::order::{inverse, pick};
 use crate::pca;
+use crate::random::{Purpose, stream, subset};
+use crate::space::{GraphSettings, Layout};
 use crate::trajectory::{self, Trajectory};
-use crate::{Progress, Result};
-use ndarray::Array2;
+use crate::{Error, Progress, Result};
+use ndarray::{Array2, ArrayView2};
 use serde::Deserialize;
 use std::num::NonZeroUsize;
 
@@ -15,56 +19,112 @@ use std::num::NonZeroUsize;
 pub struct AnalysisSettings {
     /// Work on this many principal components of the embedding.
     pub n_pcs: Option<NonZeroUsize>,
+    /// Work on this many cells, and carry the results over to the others.
+    pub sample_size: Option<NonZeroUsize>,
     pub domains: Option<DomainSettings>,
     pub psm_neighbors: Option<NonZeroUsize>,
     pub seed: i32,
 }
 
+/// What the consensus needs besides the embedding.
+pub struct Place {
+    pub layout: Layout,
+    pub graph: GraphSettings,
+    /// Taken from the embedding when absent.
+    pub states: Option<Vec<u32>>,
+}
+
+type Found = (Option<Domains>, Option<Trajectory>);
+
 /// `embedding` is row-major. `roots` lists the cells that may be the root.
 pub fn analyse(
     embedding: Array2<f32>,
+    place: Option<Place>,
     roots: &[usize],
     settings: &AnalysisSettings,
     progress: &Progress,
-) -> Result<(Option<Domains>, Option<Trajectory>)> {
-    progress.begin("Finding neighbours")?;
+) -> Result<Found> {
     let points = match settings.n_pcs {
         Some(count) => pca::of_dense(embedding, count.get())?.scores,
         None => embedding,
     };
-    let index = Index::new(points, Effort::default(), settings.seed, progress)?;
-    let (points, seed, slots) = (index.points.view(), settings.seed, inverse(&index.order));
-    let roots = &pick(&slots, roots);
-    let k = settings.psm_neighbors.max(settings.domains.as_ref().map(|step| step.domain_neighbors));
-    let neighbours = Neighbours::find(&index, k.map_or(2, NonZeroUsize::get), progress)?;
-    progress.begin(if settings.domains.is_some() {
-        "Finding domains"
-    } else {
-        "Ordering cells"
-    })?;
-    let (domains, trajectory) = rayon::join(
-        || {
-            settings
-                .domains
-                .as_ref()
-                .map(|step| domains::find(points, &neighbours, step, seed, progress))
-        },
-        || {
-            settings
-                .psm_neighbors
-                .map(|k| trajectory::find(points, &neighbours, k, roots, seed, progress))
-        },
+    let (points, seed) = (points.view(), settings.seed);
+    let budget = settings.sample_size.map_or(usize::MAX, NonZeroUsize::get);
+    let (consensus, others) = match &settings.domains {
+        Some(step) if step.cluster_method == Method::Consensus => (Some(step), None),
+        step => (None, step.as_ref()),
+    };
+    let by_consensus = |step: &DomainSettings| {
+        let Place { layout, graph, states } = place.ok_or(Error::internal("no positions"))?;
+        let adjacency = layout.graph(&graph, progress)?;
+        progress.begin("Finding domains")?;
+        let states = states.map_or_else(|| states::of(points, seed, progress), Ok)?;
+        let tissue = Tissue { layout: &layout, adjacency: &adjacency, states: &states };
+        domains::by_consensus(points, &tissue, (step, budget), seed, progress)
+    };
+    let (agreed, found) = rayon::join(
+        || consensus.map(by_consensus).transpose(),
+        || from_neighbours(points, others, roots, (settings, budget), progress),
     );
-    let domains = domains.transpose()?.map(|found| Domains {
-        labels: pick(&found.labels, &slots),
-        confidence: pick(&found.confidence, &slots),
-        ..found
+    let (clustered, trajectory) = found?;
+    let mut found = agreed?.or(clustered);
+    found.iter_mut().for_each(|found| domains::number_by_size(&mut found.labels));
+    Ok((found, trajectory))
+}
+
+/// The steps that share one neighbour search in the embedding, among at most `budget` landmarks.
+fn from_neighbours(
+    points: ArrayView2<f32>,
+    step: Option<&DomainSettings>,
+    roots: &[usize],
+    (settings, budget): (&AnalysisSettings, usize),
+    progress: &Progress,
+) -> Result<Found> {
+    let Some(k) = settings.psm_neighbors.max(step.map(|step| step.domain_neighbors)) else {
+        return Ok((None, None));
+    };
+    let (seed, cells) = (settings.seed, points.nrows());
+    progress.begin(if step.is_some() { "Finding domains" } else { "Ordering cells" })?;
+    let root = settings.psm_neighbors.map(|_| trajectory::most_remote(points, roots, seed, progress)).transpose()?;
+    let budget = budget.max(20 * step.and_then(|step| step.n_domains).map_or(0, NonZeroUsize::get));
+    let mut landmarks = subset(cells, budget, &mut stream(seed, Purpose::Landmarks, 0));
+    // The root takes the place of a landmark.
+    let root = root.map(|root| {
+        let slot = landmarks.partition_point(|&cell| cell < root).min(landmarks.len() - 1);
+        landmarks[slot] = root;
+        slot
     });
-    let trajectory = trajectory.transpose()?.map(|found| Trajectory {
-        pseudotime: pick(&found.pseudotime, &slots),
-        root: index.order[found.root],
-    });
+    let index = Index::new(select(points, &landmarks), Effort::default(), seed, progress)?;
+    let (indexed, slots) = (index.points.view(), inverse(&index.order));
+    let neighbours = Neighbours::find(&index, k.get(), progress)?;
+    let order = |(k, root): (NonZeroUsize, usize)| trajectory::find(indexed, &neighbours, k, slots[root], seed, progress);
+    let (domains, trajectory) = rayon::join(
+        || step.map(|step| domains::find(indexed, &neighbours, step, seed, progress)).transpose(),
+        || settings.psm_neighbors.zip(root).map(order).transpose(),
+    );
+    let (mut domains, mut trajectory) = (domains?, trajectory?);
+
+    let nearest =
+        (landmarks.len() < cells).then(|| Nearest::find(index.points.clone(), points, seed, progress)).transpose()?;
+    let placed = pick(&landmarks, &index.order);
+    if let Some(Domains { labels, confidence, .. }) = &mut domains {
+        let voted = nearest.as_ref().map(|nearest| nearest.vote(labels));
+        let spread = nearest.as_ref().zip(voted.as_ref());
+        let spread = spread.map(|(nearest, voted)| nearest.confidence(voted, (labels, confidence)));
+        (*labels, *confidence) = (fill_in(voted, labels, &placed), fill_in(spread, confidence, &placed));
+    }
+    if let Some(Trajectory { pseudotime, root }) = &mut trajectory {
+        let spread = nearest.map(|nearest| nearest.mean(|_, landmark| pseudotime[landmark]));
+        (*pseudotime, *root) = (fill_in(spread, pseudotime, &placed), placed[*root]);
+    }
     Ok((domains, trajectory))
+}
+
+/// Puts the landmarks' own `values` at their `cells`, among the values of all cells.
+fn fill_in<T: Copy>(all: Option<Vec<T>>, values: &[T], cells: &[usize]) -> Vec<T> {
+    let mut all = all.unwrap_or_else(|| values.to_vec());
+    cells.iter().zip(values).for_each(|(&cell, &value)| all[cell] = value);
+    all
 }
 
 #[cfg(test)]
@@ -83,7 +143,7 @@ mod tests {
             "n_domains": 2, "resolution": 1.0, "cluster_method": "kmeans", "n_starts": 2, "domain_neighbors": 20
         });
         let (domains, trajectory) =
-            analyse(points, &[first], &settings, &Progress::default()).unwrap();
+            analyse(points, None, &[first], &settings, &Progress::default()).unwrap();
         let (labels, trajectory) = (domains.unwrap().labels, trajectory.unwrap());
         assert!(
             labels.iter().zip(&along).all(|(&label, &x)| (label == labels[first]) == (x < 0.0))

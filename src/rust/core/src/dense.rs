@@ -1,6 +1,7 @@
 //! Dense products and eigenvectors of ndarray matrices, by faer.
 
-use crate::parallel::{blocks, build_rows, sum_in_order};
+use crate::distance::point;
+use crate::parallel::{block_rows, blocks, build_rows, sum_in_order};
 use crate::{Error, Result};
 use faer::traits::RealField;
 use faer::{Accum, MatMut, MatRef, Par, Side};
@@ -38,6 +39,17 @@ pub(crate) fn product(left: ArrayView2<f32>, right: ArrayView2<f32>) -> Array2<f
         .0
     };
     matrix((rows, columns), values)
+}
+
+/// Some rows of a row-major matrix.
+pub(crate) fn select(values: ArrayView2<f32>, rows: &[usize]) -> Array2<f32> {
+    let shape @ (_, width) = (rows.len(), values.ncols());
+    let (chosen, _) = build_rows(shape, block_rows(width), |range, out| {
+        for (out, &row) in out.chunks_exact_mut(width).zip(&rows[range]) {
+            out.copy_from_slice(point(values, row));
+        }
+    });
+    matrix(shape, chosen)
 }
 
 pub(crate) fn matrix<T>(shape: (usize, usize), values: Vec<T>) -> Array2<T> {

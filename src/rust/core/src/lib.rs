@@ -5,12 +5,14 @@
 
 pub mod analysis;
 pub mod communication;
+mod correction;
 mod dense;
 mod distance;
 pub mod domains;
 mod error;
 pub mod expression;
 mod kmeans;
+mod landmarks;
 pub mod model;
 mod neighbours;
 pub mod ops;
@@ -18,6 +20,7 @@ mod order;
 pub mod paga;
 mod parallel;
 mod pca;
+pub mod prediction;
 mod progress;
 mod random;
 pub mod simulate;
@@ -31,3 +34,7 @@ pub mod trajectory;
 pub use error::{Error, Result};
 pub use parallel::with_threads;
 pub use progress::{Progress, Stage};
+
+pub(crate) fn knob(name: &str, default: f32) -> f32 {
+    std::env::var(format!("K_{name}")).map_or(default, |value| value.parse().unwrap())
+}

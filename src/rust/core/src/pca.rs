@@ -11,10 +11,28 @@ use rand::RngExt;
 /// Rounds of subspace iteration on sparse data.
 const ROUNDS: usize = 12;
 
-pub(crate) struct Components {
+/// A centre, and directions from it.
+#[derive(Clone, serde::Deserialize, serde::Serialize)]
+pub(crate) struct Frame {
     pub centre: Array1<f32>,
     /// Input columns x components.
     pub axes: Array2<f32>,
+}
+
+impl Frame {
+    pub fn project(&self, points: ArrayView2<f32>) -> Array2<f32> {
+        product(points, self.axes.view()) - self.centre.dot(&self.axes)
+    }
+
+    pub fn project_sparse(&self, data: &Csr, progress: &Progress) -> Result<Array2<f32>> {
+        let (axes, shape) = (self.axes.as_standard_layout(), (data.rows(), self.axes.ncols()));
+        let values = Tiled::new(data, progress)?.product(axes.as_slice().expect("row-major"), shape.1);
+        Ok(matrix(shape, values) - self.centre.dot(&self.axes))
+    }
+}
+
+pub(crate) struct Components {
+    pub frame: Frame,
     pub scores: Array2<f32>,
 }
 
@@ -26,7 +44,7 @@ pub(crate) fn of_dense(mut data: Array2<f32>, count: usize) -> Result<Components
     let count = count.min(data.nrows()).min(data.ncols());
     let axes = vectors.slice(s![.., ..count]).to_owned();
     let scores = product(data.view(), axes.view());
-    Ok(Components { centre, axes, scores })
+    Ok(Components { frame: Frame { centre, axes }, scores })
 }
 
 /// The same within a subspace that iteration has turned towards the leading axes. The data is
@@ -58,14 +76,11 @@ pub(crate) fn of_sparse(
         basis = Array2::from_shape_fn((genes, width), |index| orthonormal[index]);
     }
     let within = of_dense(project(&basis), count)?;
-    Ok(Components {
-        axes: product(basis.view(), within.axes.view()),
-        scores: within.scores,
-        centre,
-    })
+    let axes = product(basis.view(), within.frame.axes.view());
+    Ok(Components { frame: Frame { centre, axes }, scores: within.scores })
 }
 
-fn column_means(data: ArrayView2<f32>) -> Array1<f32> {
+pub(crate) fn column_means(data: ArrayView2<f32>) -> Array1<f32> {
     let mut sums = Array1::<f64>::zeros(data.ncols());
     for row in data.rows() {
         sums.zip_mut_with(&row, |sum, &value| *sum += f64::from(value));
@@ -100,7 +115,7 @@ mod tests {
             (of_sparse(&sparse, 4, 1, &progress).unwrap(), of_dense(sparse.to_dense(), 4).unwrap());
         assert_close(&found.scores.abs(), &expected.scores.abs(), 1e-3, "scores");
         assert_close(
-            &(sparse.to_dense() - &found.centre).dot(&found.axes),
+            &found.frame.project_sparse(&sparse, &progress).unwrap(),
             &found.scores,
             1e-4,
             "axes",

@@ -14,6 +14,12 @@ pub(crate) enum Purpose {
     Simulation,
     Components,
     Permutations,
+    Tiles,
+    Masks,
+    Anchors,
+    States,
+    Landmarks,
+    Walks,
 }
 
 /// `index` tells apart the parallel tasks of one step.

@@ -98,6 +98,12 @@ impl Csr {
         (0..self.rows()).map(|row| self.row(row))
     }
 
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let mut chosen = Self::empty(self.columns);
+        rows.iter().for_each(|&row| chosen.push_row(self.row(row).iter().copied()));
+        chosen
+    }
+
     pub fn row_sums(&self) -> Vec<f64> {
         let sum = |row: &[Entry]| row.iter().map(|entry| f64::from(entry.value)).sum();
         self.iter().map(sum).collect()

@@ -1,88 +1,158 @@
 //! A Gaussian mixture whose components share one covariance matrix.
+//!
+//! Points are the columns of a dimensions x points matrix, so that every loop runs along the points.
 
-use crate::dense::symmetric_eigen;
+use crate::dense::{product_into, symmetric_eigen};
+use crate::parallel::vectorised;
 use crate::{Progress, Result};
 use ndarray::{Array1, Array2, ArrayView2, Axis};
+use wide::f32x8;
 
 const MAX_ROUNDS: usize = 200;
-/// The gain in mean log-likelihood below which a fit has converged.
-const TOLERANCE: f64 = 1e-4;
+/// Points whose memberships stay in the cache.
+const BLOCK: usize = 512;
+
+#[derive(Clone, Copy)]
+pub(super) struct Fitting {
+    /// Added to each variance, as a share of the mean variance of the points.
+    pub ridge: f64,
+    /// Whether components have equal weights, which keeps small ones alive.
+    pub is_even: bool,
+    /// The gain in mean log-likelihood below which a fit has converged.
+    pub tolerance: f64,
+}
 
 /// With a shared covariance, a component's log-density is linear but for a term common to all.
 pub(super) struct Mixture {
-    slopes: Array2<f64>,
-    intercepts: Array1<f64>,
+    /// Components x dimensions.
+    slopes: Array2<f32>,
+    intercepts: Array1<f32>,
     /// The mean of the common term.
     baseline: f64,
 }
 
+/// What the maximisation step needs of the memberships.
+struct Sums {
+    sizes: Array1<f64>,
+    points: Array2<f64>,
+}
+
+impl Sums {
+    fn new(components: usize, dims: usize) -> Self {
+        Self { sizes: Array1::from_elem(components, 1e-10), points: Array2::zeros((components, dims)) }
+    }
+
+    fn add(&mut self, memberships: ArrayView2<f32>, points: ArrayView2<f32>) {
+        let mut part = vec![0.0; self.points.len()];
+        product_into(&mut part, memberships, points.t());
+        self.points.iter_mut().zip(part).for_each(|(sum, term)| *sum += f64::from(term));
+        self.sizes.iter_mut().zip(memberships.rows()).for_each(|(size, row)| *size += f64::from(row.sum()));
+    }
+}
+
 impl Mixture {
-    /// Expectation-maximisation from hard labels. Gives the mean log-likelihood too.
+    /// Expectation-maximisation from hard labels, for centred points. Gives the mean
+    /// log-likelihood too.
     pub fn fit(
-        points: ArrayView2<f64>,
-        start: &[usize],
-        k: usize,
+        points: ArrayView2<f32>,
+        (start, k): (&[usize], usize),
+        fitting: Fitting,
         progress: &Progress,
     ) -> Result<(Self, f64)> {
-        let scatter = points.t().dot(&points) / points.nrows() as f64;
-        let one_hot = |(row, group): (usize, usize)| f64::from(start[row] == group);
-        let mut memberships = Array2::from_shape_fn((start.len(), k), one_hot);
-        let (mut likelihood, mut rounds) = (f64::MIN, 0);
+        let (dims, cells) = points.dim();
+        let (mut scatter, mut sums) = (Sums::new(dims, dims), Sums::new(k, dims));
+        for (block, labels) in points.axis_chunks_iter(Axis(1), BLOCK).zip(start.chunks(BLOCK)) {
+            let one_hot = |(group, cell): (usize, usize)| f32::from(labels[cell] == group);
+            sums.add(Array2::from_shape_fn((k, labels.len()), one_hot).view(), block);
+            scatter.add(block, block);
+        }
+        let (scatter, mut likelihood, mut rounds) = (scatter.points / cells as f64, f64::MIN, 0);
         loop {
             progress.check()?;
-            let mixture = Self::maximise(points, &scatter, &memberships)?;
-            memberships = mixture.scores(points);
-            let found = mixture.baseline + softmax_rows(&mut memberships);
+            let mixture = Self::maximise(&sums, &scatter, fitting)?;
+            let mut found = mixture.baseline;
+            sums = Sums::new(k, dims);
+            for block in points.axis_chunks_iter(Axis(1), BLOCK) {
+                let (memberships, evidence) = mixture.memberships(block);
+                sums.add(memberships.view(), block);
+                found += evidence / cells as f64;
+            }
             rounds += 1;
-            if found - std::mem::replace(&mut likelihood, found) < TOLERANCE || rounds == MAX_ROUNDS
-            {
+            let gain = found - std::mem::replace(&mut likelihood, found);
+            if gain.abs() < fitting.tolerance || rounds == MAX_ROUNDS {
                 return Ok((mixture, likelihood));
             }
         }
     }
 
-    fn maximise(
-        points: ArrayView2<f64>,
-        scatter: &Array2<f64>,
-        memberships: &Array2<f64>,
-    ) -> Result<Self> {
-        let cells = points.nrows() as f64;
-        let sizes = memberships.sum_axis(Axis(0)) + 1e-10;
-        let means = points.t().dot(memberships) / &sizes;
-        let covariance = scatter - (&means * &sizes).dot(&means.t()) / cells;
+    fn maximise(sums: &Sums, scatter: &Array2<f64>, fitting: Fitting) -> Result<Self> {
+        let (shares, dims) = (&sums.sizes / sums.sizes.sum(), scatter.nrows() as f64);
+        let means = sums.points.t().to_owned() / &sums.sizes;
+        let covariance = scatter - (&means * &shares).dot(&means.t());
         let (variances, axes) = symmetric_eigen(covariance.view())?;
-        let floor = 1e-8 * scatter.diag().sum() + 1e-100;
-        let variances = Array1::from(variances).mapv(|variance| variance.max(floor));
+        let typical = scatter.diag().sum() / dims + 1e-20;
+        let variances = Array1::from(variances)
+            .mapv(|variance| (variance + fitting.ridge * typical).max(1e-5 * typical));
         let precision = (&axes / &variances).dot(&axes.t());
         let slopes = precision.dot(&means);
+        // A component that has lost every point stays empty.
+        let weights = shares.mapv(|share| if fitting.is_even && share > 1e-9 { 1.0 } else { share });
+        let intercepts = weights.ln() - 0.5 * (&slopes * &means).sum_axis(Axis(0));
         Ok(Self {
-            intercepts: (sizes / cells).ln() - 0.5 * (&slopes * &means).sum_axis(Axis(0)),
             baseline: -0.5 * (variances.ln().sum() + (precision * scatter).sum()),
-            slopes,
+            intercepts: intercepts.mapv(|value| value as f32),
+            slopes: slopes.t().mapv(|value| value as f32),
         })
     }
 
-    fn scores(&self, points: ArrayView2<f64>) -> Array2<f64> {
-        points.dot(&self.slopes) + &self.intercepts
+    pub fn dims(&self) -> usize {
+        self.slopes.ncols()
     }
 
-    pub fn labels(&self, points: ArrayView2<f64>) -> Vec<usize> {
-        let best = |row: ndarray::ArrayView1<f64>| {
-            (0..row.len()).fold(0, |best, group| if row[group] > row[best] { group } else { best })
-        };
-        self.scores(points).rows().into_iter().map(best).collect()
+    /// Components x points, and the summed log-likelihood without its common term.
+    pub fn memberships(&self, points: ArrayView2<f32>) -> (Array2<f32>, f64) {
+        let mut scores = Array2::zeros((self.slopes.nrows(), points.ncols()));
+        let values = scores.as_slice_mut().expect("row-major");
+        product_into(values, self.slopes.view(), points);
+        for (row, intercept) in values.chunks_exact_mut(points.ncols()).zip(&self.intercepts) {
+            row.iter_mut().for_each(|score| *score += intercept);
+        }
+        let evidence = softmax_columns(values, points.ncols());
+        (scores, evidence)
     }
 }
 
-/// Turns scores into probabilities, and gives the mean of the rows' log-sum-exp.
-fn softmax_rows(scores: &mut Array2<f64>) -> f64 {
-    let mut total = 0.0;
-    for mut row in scores.rows_mut() {
-        let top = row.fold(f64::MIN, |top, &score| top.max(score));
-        row.mapv_inplace(|score| (score - top).max(-100.0).exp());
-        let sum = row.sum();
-        row /= sum;
-        total += top + sum.ln();
+/// Turns each column of scores into probabilities, and sums the columns' log-sum-exp.
+fn softmax_columns(scores: &mut [f32], width: usize) -> f64 {
+    vectorised(
+        #[inline(always)]
+        || {
+            let (mut tops, mut sums) = (vec![f32::MIN; width], vec![0.0; width]);
+            for row in scores.chunks_exact(width) {
+                tops.iter_mut().zip(row).for_each(|(top, &score)| *top = if score > *top { score } else { *top });
+            }
+            for row in scores.chunks_exact_mut(width) {
+                row.iter_mut().zip(&tops).for_each(|(score, top)| *score -= top);
+                exponentiate(row);
+                sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += *value);
+            }
+            for row in scores.chunks_exact_mut(width) {
+                row.iter_mut().zip(&sums).for_each(|(value, sum)| *value /= sum);
+            }
+            // Sums lie between 1 and the number of components, so products of a few stay finite.
+            let logs = sums.chunks(16).map(|sums| sums.iter().map(|&sum| f64::from(sum)).product::<f64>().ln());
+            logs.sum::<f64>() + tops.iter().map(|&top| f64::from(top)).sum::<f64>()
+        },
+    )
+}
+
+/// For values up to zero. The floor keeps slow subnormal numbers out.
+#[inline(always)]
+pub(super) fn exponentiate(values: &mut [f32]) {
+    const FLOOR: f32 = -30.0;
+    let (whole, rest) = values.as_chunks_mut::<8>();
+    for lanes in whole {
+        *lanes = f32x8::from(*lanes).fast_max(f32x8::splat(FLOOR)).exp().to_array();
     }
-    total / scores.nrows() as f64
+    rest.iter_mut().for_each(|value| *value = value.max(FLOOR).exp());
 }

@@ -1,17 +1,24 @@
 //! Domains: clusters of an embedding.
 
+pub(crate) mod borders;
+mod consensus;
 mod leiden;
+mod merging;
 mod mixture;
 mod resolution;
+pub(crate) mod states;
+
+pub(crate) use consensus::Tissue;
 
 use crate::distance::Panels;
 use crate::kmeans::{assign, lloyd};
 use crate::neighbours::Neighbours;
-use crate::order::inverse;
+use crate::order::{inverse, largest};
+use crate::pca::column_means;
 use crate::random::{Purpose, stream, subset};
 use crate::{Progress, Result};
 use leiden::Network;
-use mixture::Mixture;
+use mixture::{Fitting, Mixture};
 use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
 use serde::Deserialize;
@@ -20,9 +27,10 @@ use std::num::NonZeroUsize;
 /// k-means and mixtures are fitted to at most this many cells, and then label all.
 const FITTED_CELLS: usize = 20_000;
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum Method {
+    Consensus,
     Leiden,
     Kmeans,
     Mixture,
@@ -30,7 +38,8 @@ pub enum Method {
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct DomainSettings {
-    /// At most the number of cells. Without it, Leiden runs at `resolution`.
+    /// At most the number of cells. Without it, the consensus chooses one, and otherwise Leiden runs
+    /// at `resolution`.
     pub n_domains: Option<NonZeroUsize>,
     pub resolution: f64,
     pub cluster_method: Method,
@@ -41,12 +50,28 @@ pub struct DomainSettings {
 pub struct Domains {
     /// Numbered from zero, largest domain first.
     pub labels: Vec<usize>,
-    /// The share of a cell's neighbourhood in the embedding that lies in its own domain.
+    /// From 0 to 1.
     pub confidence: Vec<f64>,
     /// Leiden's, where it ran.
     pub resolution: Option<f64>,
+    /// For 1, 2, ... domains, where their number was chosen.
+    pub evidence: Option<Vec<f64>>,
 }
 
+/// The mixtures are fitted to about `budget` cells.
+pub(crate) fn by_consensus(
+    points: ArrayView2<f32>,
+    tissue: &Tissue,
+    (settings, budget): (&DomainSettings, usize),
+    seed: i32,
+    progress: &Progress,
+) -> Result<Domains> {
+    let wanted = settings.n_domains.map(NonZeroUsize::get);
+    let budget = budget.max(20 * wanted.unwrap_or(0));
+    consensus::find(points, tissue, (wanted, settings.n_starts.get(), budget), seed, progress)
+}
+
+/// From the embedding alone. The confidence is the share of a cell's neighbours in its domain.
 pub(crate) fn find(
     points: ArrayView2<f32>,
     neighbours: &Neighbours,
@@ -75,7 +100,7 @@ pub(crate) fn find(
         let agreeing = near.iter().filter(|other| labels[other.index()] == labels[cell]).count();
         (agreeing + 1) as f64 / (near.len() + 1) as f64
     });
-    Ok(Domains { confidence: confidence.collect(), labels, resolution })
+    Ok(Domains { confidence: confidence.collect(), labels, resolution, evidence: None })
 }
 
 /// The k-means with the least inertia, or the likeliest mixture grown from a k-means.
@@ -100,11 +125,17 @@ fn best_of_starts(
         )
     });
     if let Method::Mixture = settings.cluster_method {
-        let precise = sample.mapv(f64::from);
+        let centre = column_means(sample.view());
+        let columns = (&sample - &centre).t().as_standard_layout().into_owned();
+        let fitting = Fitting { ridge: 0.0, is_even: false, tolerance: 1e-4 };
         let mixture = highest(
-            starts.map(|start| Mixture::fit(precise.view(), &start?.1.labels, k, progress)),
+            starts.map(|start| Mixture::fit(columns.view(), (&start?.1.labels, k), fitting, progress)),
         )?;
-        return Ok(mixture.labels(points.mapv(f64::from).view()));
+        let label_block = |block: ArrayView2<f32>| {
+            let memberships = mixture.memberships((&block - &centre).t()).0;
+            memberships.columns().into_iter().map(|cell| largest(&cell.to_vec())).collect::<Vec<_>>()
+        };
+        return Ok(points.axis_chunks_iter(Axis(0), 4096).flat_map(label_block).collect());
     }
     let centres =
         highest(starts.map(|start| start.map(|(centres, found)| (centres, -found.inertia()))))?;
@@ -130,7 +161,7 @@ fn renumber(labels: &mut [usize]) -> usize {
     count
 }
 
-fn number_by_size(labels: &mut [usize]) {
+pub(crate) fn number_by_size(labels: &mut [usize]) {
     let mut sizes = vec![0_usize; renumber(labels)];
     labels.iter().for_each(|&label| sizes[label] += 1);
     let mut largest_first: Vec<usize> = (0..sizes.len()).collect();

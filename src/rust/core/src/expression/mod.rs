@@ -1,8 +1,12 @@
 //! From counts to the network's input: normalisation and variable genes, on sparse data.
 
+mod counts;
 mod loess;
 mod variable_genes;
 
+pub use counts::{Counts, Source, Visitor};
+
+use crate::order::median;
 use crate::parallel::{blocks, sum_in_order};
 use crate::sparse::{Csr, Entry};
 use crate::{Error, Progress, Result};
@@ -10,54 +14,43 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use std::num::NonZeroUsize;
 
-/// A column-compressed genes x cells matrix of finite, non-negative values.
-#[derive(Clone, Copy)]
-pub struct Counts<'a> {
-    pub genes: usize,
-    pub offsets: &'a [i32],
-    pub gene_indices: &'a [i32],
-    pub values: &'a [f64],
-    /// Whether the values are already normalised and logged.
-    pub logged: bool,
-}
-
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GeneRule {
     CellRanger,
     SeuratV3,
+    Spatial,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct ExpressionSettings {
     pub min_cells: NonZeroUsize,
-    pub scale_factor: f64,
+    /// What each cell's total is scaled to; the median total when absent.
+    pub scale_factor: Option<f64>,
     pub gene_rule: GeneRule,
     pub n_features: NonZeroUsize,
     /// Divide each gene by its standard deviation, and cap it at this value.
     pub scale_max: Option<f64>,
 }
 
-pub(crate) struct Expression {
-    /// Cells x genes.
-    pub matrix: Csr,
-    pub genes: Vec<usize>,
-    /// What each gene was divided by.
+/// Turns any cell's counts into the values of the chosen genes.
+#[derive(Clone)]
+pub struct Normaliser {
+    /// The row in the counts of each chosen gene, where they have it.
+    pub genes: Vec<Option<usize>>,
+    /// Whether a row of the counts adds to a cell's total.
+    pub(crate) counted: Vec<bool>,
+    /// What that total is scaled to.
+    pub total: f64,
+    /// What each gene is divided by.
     pub deviations: Vec<f64>,
+    pub(crate) cap: Option<f64>,
 }
 
 #[derive(Clone, Copy)]
 struct Moments {
     mean: f64,
     variance: f64,
-}
-
-impl Counts<'_> {
-    fn cell(&self, cell: usize) -> impl Iterator<Item = (usize, f64)> {
-        let range = self.offsets[cell] as usize..self.offsets[cell + 1] as usize;
-        let genes = self.gene_indices[range.clone()].iter().map(|&gene| gene as usize);
-        genes.zip(self.values[range].iter().copied()).filter(|&(_, value)| value > 0.0)
-    }
 }
 
 /// The counts, read in a given order of cells.
@@ -68,7 +61,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// For each gene, sums `terms(cell, gene, value)` over its non-zero values.
+    /// For each gene, sums `terms(row, gene, value)` over its non-zero values.
     fn gene_sums<const N: usize>(
         &self,
         terms: impl Fn(usize, usize, f64) -> [f64; N] + Sync,
@@ -76,11 +69,11 @@ impl Reader<'_> {
         let cells = self.order.len();
         let parts = blocks(cells, cells.div_ceil(32).max(256)).map(|range| {
             let mut sums = vec![0.0; self.counts.genes * N];
-            for &cell in &self.order[range] {
+            for row in range {
                 self.progress.check()?;
-                for (gene, value) in self.counts.cell(cell) {
+                for (gene, value) in self.counts.cell(self.order[row]) {
                     let slots = sums[gene * N..].iter_mut();
-                    slots.zip(terms(cell, gene, value)).for_each(|(sum, term)| *sum += term);
+                    slots.zip(terms(row, gene, value)).for_each(|(sum, term)| *sum += term);
                 }
             }
             Ok(sums)
@@ -93,8 +86,8 @@ impl Reader<'_> {
         genes: &[usize],
         transform: impl Fn(usize, f64) -> f64 + Sync,
     ) -> Result<Vec<Moments>> {
-        let sums = self.gene_sums(|cell, _, value| {
-            let value = transform(cell, value);
+        let sums = self.gene_sums(|row, _, value| {
+            let value = transform(row, value);
             [value, value * value]
         })?;
         let cells = self.order.len() as f64;
@@ -108,71 +101,122 @@ impl Reader<'_> {
         Ok(moments.collect())
     }
 
-    /// What brings each cell's total over the `usable` genes to `target`.
-    fn size_factors(&self, usable: &[bool], target: f64) -> Vec<f64> {
-        let factor = |cell| {
-            let values = self.counts.cell(cell).filter(|&(gene, _)| usable[gene]);
-            let total: f64 = values.map(|(_, value)| value).sum();
-            if total > 0.0 { target / total } else { 0.0 }
-        };
-        (0..self.order.len()).into_par_iter().map(factor).collect()
+    fn totals(&self, counted: &[bool]) -> Vec<f64> {
+        self.order.par_iter().map(|&cell| total_of(self.counts, cell, counted)).collect()
     }
 }
 
-/// Row `i` of the result is cell `order[i]`. Genes in `chosen` replace the variable genes.
-pub(crate) fn prepare(
-    counts: Counts,
-    order: &[usize],
-    chosen: Option<&[usize]>,
-    settings: &ExpressionSettings,
-    progress: &Progress,
-) -> Result<Expression> {
-    progress.begin("Choosing genes")?;
-    let reader = Reader { counts, order, progress };
-    let min_cells = settings.min_cells.get();
-    let detections = reader.gene_sums(|_, _, _| [1.0])?;
-    let mut usable: Vec<bool> =
-        detections.iter().map(|[cells]| *cells >= min_cells as f64).collect();
-    chosen.unwrap_or_default().iter().for_each(|&gene| usable[gene] = true);
-    let candidates: Vec<usize> = (0..counts.genes).filter(|&gene| usable[gene]).collect();
-    let factors = reader.size_factors(&usable, settings.scale_factor);
-    let logged = |cell: usize, value: f64| match counts.logged {
-        true => value,
-        false => f64::from(((1.0 + value * factors[cell]) as f32).ln()),
-    };
+fn total_of(counts: Counts, cell: usize, counted: &[bool]) -> f64 {
+    counts.cell(cell).filter(|&(gene, _)| counted[gene]).map(|(_, value)| value).sum()
+}
 
-    let wanted = settings.n_features.get();
-    let genes = match (chosen, settings.gene_rule) {
-        (Some(chosen), _) => chosen.to_vec(),
-        _ if candidates.len() <= wanted => candidates,
-        (_, GeneRule::CellRanger) => {
-            variable_genes::cell_ranger(&candidates, &reader.moments(&candidates, logged)?, wanted)
+/// What brings a cell's `total` to `target`.
+fn size_factor(total: f64, target: f64) -> f64 {
+    if total > 0.0 { target / total } else { 0.0 }
+}
+
+fn logged(counts: Counts, value: f64, factor: f64) -> f64 {
+    if counts.logged { value } else { f64::from(((1.0 + value * factor) as f32).ln()) }
+}
+
+/// The cells that a normaliser is learnt from.
+pub(crate) struct Cells<'a> {
+    /// Each one's column in the counts.
+    pub columns: &'a [usize],
+    pub adjacency: &'a Csr,
+    pub batches: &'a [usize],
+}
+
+impl Normaliser {
+    /// Genes in `chosen` replace the variable genes.
+    pub(crate) fn learn(
+        counts: Counts,
+        cells: &Cells,
+        chosen: Option<&[usize]>,
+        settings: &ExpressionSettings,
+        progress: &Progress,
+    ) -> Result<Self> {
+        progress.begin("Choosing genes")?;
+        let reader = Reader { counts, order: cells.columns, progress };
+        let min_cells = settings.min_cells.get();
+        let detections = reader.gene_sums(|_, _, _| [1.0])?;
+        let mut counted: Vec<bool> =
+            detections.iter().map(|[cells]| *cells >= min_cells as f64).collect();
+        chosen.unwrap_or_default().iter().for_each(|&gene| counted[gene] = true);
+        let candidates: Vec<usize> = (0..counts.genes).filter(|&gene| counted[gene]).collect();
+        let totals = reader.totals(&counted);
+        let total = settings.scale_factor.unwrap_or_else(|| {
+            median(totals.iter().copied().filter(|&total| total > 0.0)).unwrap_or(1.0)
+        });
+        let factors: Vec<f64> = totals.iter().map(|&own| size_factor(own, total)).collect();
+        let moments =
+            |genes: &[usize]| reader.moments(genes, |row, value| logged(counts, value, factors[row]));
+        let of_genes = |genes: &[usize]| -> Result<Self> {
+            let deviation =
+                |gene: Moments| if gene.variance > 0.0 { gene.variance.sqrt() } else { 1.0 };
+            let deviations = match settings.scale_max {
+                Some(_) => moments(genes)?.into_iter().map(deviation).collect(),
+                None => vec![1.0; genes.len()],
+            };
+            let genes = genes.iter().copied().map(Some).collect();
+            Ok(Self { genes, counted: counted.clone(), total, deviations, cap: settings.scale_max })
+        };
+
+        let wanted = settings.n_features.get();
+        let genes = match (chosen, settings.gene_rule) {
+            (Some(chosen), _) => chosen.to_vec(),
+            _ if candidates.len() <= wanted => candidates,
+            (_, GeneRule::CellRanger) => {
+                variable_genes::cell_ranger(&candidates, &moments(&candidates)?, wanted)
+            }
+            (_, GeneRule::SeuratV3) => variable_genes::seurat_v3(&reader, &candidates, wanted)?,
+            (_, GeneRule::Spatial) => {
+                let values = of_genes(&candidates)?.apply(counts, cells.columns, progress)?;
+                variable_genes::spatial(&candidates, &values, cells, wanted, progress)?
+            }
+        };
+        if genes.iter().all(|&gene| detections[gene] == [0.0]) {
+            return Err(Error::input(
+                format!("None of the genes is detected in {min_cells} or more cells."),
+                "Check the counts and `features`, or lower `min.cells`.",
+            ));
         }
-        (_, GeneRule::SeuratV3) => variable_genes::seurat_v3(&reader, &candidates, wanted)?,
-    };
-    if genes.iter().all(|&gene| detections[gene] == [0.0]) {
-        return Err(Error::input(
-            format!("None of the genes is detected in {min_cells} or more cells."),
-            "Check the counts and `features`, or lower `min.cells`.",
-        ));
+        of_genes(&genes)
     }
 
-    let deviation = |gene: Moments| if gene.variance > 0.0 { gene.variance.sqrt() } else { 1.0 };
-    let deviations = match settings.scale_max {
-        Some(_) => reader.moments(&genes, logged)?.into_iter().map(deviation).collect(),
-        None => vec![1.0; genes.len()],
-    };
-    let cap = settings.scale_max.unwrap_or(f64::INFINITY);
-    let mut columns = vec![None; counts.genes];
-    genes.iter().enumerate().for_each(|(column, &gene)| columns[gene] = Some(column));
-    let matrix = Csr::from_rows((order.len(), genes.len()), progress, |row, entries| {
-        entries.extend(counts.cell(order[row]).filter_map(|(gene, value)| {
-            let column = columns[gene]?;
-            let scaled = logged(order[row], value) / deviations[column];
-            Some(Entry::new(column, scaled.min(cap) as f32))
-        }));
-    })?;
-    Ok(Expression { matrix, genes, deviations })
+    /// Cells x genes.
+    pub(crate) fn apply(&self, counts: Counts, cells: &[usize], progress: &Progress) -> Result<Csr> {
+        let mut columns = vec![None; counts.genes];
+        for (column, gene) in self.genes.iter().enumerate() {
+            gene.inspect(|&gene| columns[gene] = Some(column));
+        }
+        let (cap, in_order) = (self.cap.unwrap_or(f64::INFINITY), self.genes.is_sorted());
+        Csr::from_rows((cells.len(), self.genes.len()), progress, |row, entries| {
+            let factor = size_factor(total_of(counts, cells[row], &self.counted), self.total);
+            entries.extend(counts.cell(cells[row]).filter_map(|(gene, value)| {
+                let column = columns[gene]?;
+                let scaled = logged(counts, value, factor) / self.deviations[column];
+                Some(Entry::new(column, scaled.min(cap) as f32))
+            }));
+            if !in_order {
+                entries.sort_unstable_by_key(|entry| entry.column);
+            }
+        })
+    }
+
+    /// Each gene's mean count in these cells, once their totals are scaled.
+    pub(crate) fn mean_counts(
+        &self,
+        counts: Counts,
+        cells: &[usize],
+        progress: &Progress,
+    ) -> Result<Vec<f64>> {
+        let reader = Reader { counts, order: cells, progress };
+        let totals = reader.totals(&self.counted);
+        let sums = reader.gene_sums(|row, _, value| [value * size_factor(totals[row], self.total)])?;
+        let filled = totals.iter().filter(|&&total| total > 0.0).count().max(1) as f64;
+        Ok(self.genes.iter().map(|gene| gene.map_or(0.0, |gene| sums[gene][0] / filled)).collect())
+    }
 }
 
 #[cfg(test)]

@@ -1,8 +1,11 @@
-//! The two rules for variable genes, as scanpy defines them. Both keep the genes' order.
+//! The rules for variable genes: scanpy's two, and a spatial one. All keep the genes' order.
 
 use super::loess::loess;
-use super::{Moments, Reader};
-use crate::Result;
+use super::{Cells, Moments, Reader};
+use crate::parallel::{blocks, sum_in_order};
+use crate::sparse::Csr;
+use crate::{Progress, Result};
+use rayon::prelude::*;
 
 /// Dispersion, standardised by the median and MAD of genes with a similar mean. Ties are all kept.
 pub(super) fn cell_ranger(genes: &[usize], moments: &[Moments], wanted: usize) -> Vec<usize> {
@@ -54,11 +57,58 @@ pub(super) fn seurat_v3(reader: &Reader, genes: &[usize], wanted: usize) -> Resu
         let ([sum, squares], mean) = (sums[genes[i]], moments[i].mean);
         (squares - 2.0 * sum * mean + cells * mean * mean) / expected[i]
     };
+    Ok(highest(genes, score, wanted))
+}
+
+/// Geary's autocorrelation: how much less neighbours differ than any two cells of a batch.
+pub(super) fn spatial(
+    genes: &[usize],
+    values: &Csr,
+    cells: &Cells,
+    wanted: usize,
+    progress: &Progress,
+) -> Result<Vec<usize>> {
+    let (rows, width) = (values.rows(), genes.len());
+    let parts = blocks(rows, rows.div_ceil(16).max(256)).map(|range| {
+        let (mut products, mut own) = (vec![0.0; width], vec![0.0; width]);
+        for row in range {
+            progress.check()?;
+            values.row(row).iter().for_each(|entry| own[entry.index()] = entry.value);
+            for other in cells.adjacency.row(row).iter().filter(|other| other.index() > row) {
+                for entry in values.row(other.index()) {
+                    products[entry.index()] += 2.0 * f64::from(entry.value * own[entry.index()]);
+                }
+            }
+            values.row(row).iter().for_each(|entry| own[entry.index()] = 0.0);
+        }
+        Ok(products)
+    });
+    let products = sum_in_order(parts.collect::<Result<_>>()?);
+
+    // Each cell counts once for each of its edges.
+    let (mut squares, mut by_chance) = (vec![0.0; width], vec![0.0; width]);
+    for batch in crate::order::groups(cells.batches) {
+        let (mut sums, mut edges) = (vec![0.0; width], 0.0);
+        for row in batch {
+            let degree = cells.adjacency.row(row).len() as f64;
+            edges += degree;
+            for entry in values.row(row) {
+                sums[entry.index()] += degree * f64::from(entry.value);
+                squares[entry.index()] += degree * f64::from(entry.value).powi(2);
+            }
+        }
+        by_chance.iter_mut().zip(sums).for_each(|(all, sum)| *all += sum * sum / edges.max(1.0));
+    }
+    let score = |i: usize| (products[i] - by_chance[i]) / (squares[i] - by_chance[i]).max(1e-6);
+    Ok(highest(genes, score, wanted))
+}
+
+fn highest(genes: &[usize], score: impl Fn(usize) -> f64, wanted: usize) -> Vec<usize> {
     let mut ranked: Vec<usize> = (0..genes.len()).collect();
     ranked.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
     ranked.truncate(wanted);
     ranked.sort_unstable();
-    Ok(ranked.into_iter().map(|i| genes[i]).collect())
+    ranked.into_iter().map(|i| genes[i]).collect()
 }
 
 fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {

@@ -40,16 +40,16 @@ impl Parameters {
         self.uniform(name, shape, (inputs as f32).sqrt().recip())
     }
 
-    /// `copies` graph convolutions side by side, with Glorot-uniform weights and zero biases.
-    pub fn convolution(
-        &mut self,
-        name: &str,
-        (inputs, outputs): (usize, usize),
-        copies: usize,
-    ) -> Result<Layer> {
-        let (width, bound) = (copies * outputs, (6.0 / (inputs + outputs) as f32).sqrt());
+    /// `copies` Glorot-uniform matrices side by side.
+    pub fn glorot(&mut self, name: &str, (inputs, outputs): (usize, usize), copies: usize) -> Result<Tensor> {
+        self.uniform(name, (inputs, copies * outputs), (6.0 / (inputs + outputs) as f32).sqrt())
+    }
+
+    /// `copies` graph convolutions side by side, with zero biases.
+    pub fn convolution(&mut self, name: &str, shape: (usize, usize), copies: usize) -> Result<Layer> {
+        let width = copies * shape.1;
         Ok(Layer {
-            weight: self.uniform(&format!("{name}.weight"), (inputs, width), bound)?,
+            weight: self.glorot(&format!("{name}.weight"), shape, copies)?,
             bias: self.insert(&format!("{name}.bias"), (1, width), vec![0.0; width])?,
         })
     }

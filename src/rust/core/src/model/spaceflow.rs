@@ -1,8 +1,9 @@
 //! SpaceFlow (Ren et al. 2022): Deep Graph Infomax with a spatial penalty.
 
+use super::encoder::Encoder;
 use super::parameters::{Layer, Parameters};
 use super::{Draw, Network};
-use crate::ops::{Features, Graph, PairCells, Shuffle, Tape};
+use crate::ops::{Features, Graph, PairCells, Tape};
 use crate::random::{Purpose, stream, subset};
 use crate::space::Layout;
 use crate::{Error, Result};
@@ -25,9 +26,14 @@ pub struct SpaceFlowSettings {
 pub(super) struct SpaceFlow {
     features: Features,
     graph: Graph,
-    layers: [(Layer, Tensor); 2],
+    encoder: Encoder,
     critic: Tensor,
-    spatial_weight: f32,
+    pub penalty: Penalty,
+}
+
+/// Draws the pairs of each epoch's spatial penalty.
+pub(super) struct Penalty {
+    weight: f32,
     positions: Vec<[f32; 3]>,
     /// Each sample's cells, and how many of them an epoch draws.
     quotas: Vec<(Range<usize>, usize)>,
@@ -63,37 +69,33 @@ impl SpaceFlow {
         settings: &SpaceFlowSettings,
         parameters: &mut Parameters,
     ) -> Result<Self> {
-        let width = settings.n_dims.get();
-        let mut layer = |name: &str, inputs: usize| -> Result<_> {
-            let convolution = parameters.convolution(name, (inputs, width), 1)?;
-            Ok((convolution, parameters.slopes(&format!("{name}.slope"), width)?))
-        };
+        let (width, mut steps) = (settings.n_dims.get(), Vec::new());
+        for (name, inputs) in [("layer1", features.columns), ("layer2", width)] {
+            let Layer { weight, bias } = parameters.convolution(name, (inputs, width), 1)?;
+            let slopes = parameters.slopes(&format!("{name}.slope"), width)?;
+            let parts = [("weight", weight), ("bias", bias), ("slope", slopes)];
+            steps.extend(parts.map(|(part, tensor)| (format!("{name}.{part}"), tensor)));
+        }
         Ok(Self {
-            layers: [layer("layer1", features.columns)?, layer("layer2", width)?],
+            encoder: Encoder(steps),
             critic: parameters.linear("critic", (width, width), width)?,
-            spatial_weight: settings.spatial_weight,
-            positions: layout.unit_positions(),
-            quotas: quotas(layout.samples(), settings.n_pairs)?,
+            penalty: Penalty::new(layout, settings)?,
             features,
             graph,
         })
     }
+}
 
-    fn encode<'a>(&'a self, tape: &mut Tape<'a>, shuffle: Option<&Shuffle>) -> Result<Tensor> {
-        let [(first, first_slopes), (second, second_slopes)] = &self.layers;
-        // Shuffling rows commutes with the weights, so the costly product is formed once.
-        let mut x = tape.project(&self.features, &first.weight)?;
-        if let Some(shuffle) = shuffle {
-            x = tape.pair(&x, shuffle)?;
-        }
-        x = tape.propagate(&self.graph, &x, &first.bias)?;
-        x = tape.prelu(&x, first_slopes)?;
-        x = tape.matmul(&x, &second.weight)?;
-        x = tape.propagate(&self.graph, &x, &second.bias)?;
-        tape.prelu(&x, second_slopes)
+impl Penalty {
+    pub fn new(layout: &Layout, settings: &SpaceFlowSettings) -> Result<Self> {
+        Ok(Self {
+            weight: settings.spatial_weight,
+            positions: layout.unit_positions(),
+            quotas: quotas(layout.samples(), settings.n_pairs)?,
+        })
     }
 
-    pub fn penalty_groups(&self, key: u32) -> Vec<Vec<usize>> {
+    pub fn groups(&self, key: u32) -> Vec<Vec<usize>> {
         let mut rng = stream(key as i32, Purpose::Epochs, 1);
         let draw = |(sample, drawn): &(Range<usize>, usize)| {
             subset(sample.len(), *drawn, &mut rng)
@@ -103,28 +105,24 @@ impl SpaceFlow {
         };
         self.quotas.iter().map(draw).collect()
     }
+
+    pub fn add(&self, tape: &mut Tape, paired: &Tensor, key: u32) -> Result<()> {
+        if self.weight > 0.0 {
+            let pairs = PairCells::new(&self.groups(key), &self.positions);
+            tape.spatial_penalty(paired, &pairs, self.weight)?;
+        }
+        Ok(())
+    }
 }
 
 impl Network for SpaceFlow {
     fn add_loss<'a>(&'a self, tape: &mut Tape<'a>, draw: &Draw) -> Result<()> {
-        let paired = self.encode(tape, Some(&draw.shuffle))?;
+        let paired = self.encoder.run(tape, (&self.features, &self.graph), Some(&draw.shuffle))?;
         tape.contrast(&paired, &self.critic, 1.0, false)?;
-        if self.spatial_weight > 0.0 {
-            let pairs = PairCells::new(&self.penalty_groups(draw.key), &self.positions);
-            tape.spatial_penalty(&paired, &pairs, self.spatial_weight)?;
-        }
-        Ok(())
+        self.penalty.add(tape, &paired, draw.key)
     }
 
-    fn embed<'a>(&'a self, tape: &mut Tape<'a>) -> Result<Tensor> {
-        self.encode(tape, None)
-    }
-
-    fn encoder_weights(&self, _: &mut Tape) -> Result<Vec<(String, Tensor)>> {
-        let named = self.layers.iter().zip(1..).flat_map(|((layer, slopes), depth)| {
-            let parts = [("weight", &layer.weight), ("bias", &layer.bias), ("slope", slopes)];
-            parts.map(|(part, tensor)| (format!("layer{depth}.{part}"), tensor.clone()))
-        });
-        Ok(named.collect())
+    fn encoder(&self, _: &mut Tape) -> Result<Encoder> {
+        Ok(Encoder(self.encoder.0.clone()))
     }
 }

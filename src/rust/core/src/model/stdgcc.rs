@@ -4,10 +4,11 @@
 //! The loss and gradients are those of the layer-by-layer form, but no cell is ever wider than
 //! the last layer.
 
+use super::encoder::Encoder;
 use super::parameters::{Layer, Parameters};
 use super::{Draw, Network};
 use crate::Result;
-use crate::ops::{Features, Graph, Shuffle, Tape};
+use crate::ops::{Features, Graph, Tape};
 use candle_core::Tensor;
 use serde::Deserialize;
 use std::num::NonZeroUsize;
@@ -83,13 +84,14 @@ impl Stdgcc {
     }
 
     /// The product of the encoder's weights, and each layer's bias carried through the later ones.
-    fn fold_encoder(&self, tape: &mut Tape) -> Result<(Tensor, Vec<Tensor>)> {
+    fn fold_encoder(&self, tape: &mut Tape) -> Result<Encoder> {
         let (mut weight, mut biases) = (self.head.weight.clone(), vec![self.head.bias.clone()]);
         for layer in self.hidden.iter().rev() {
             biases.insert(0, tape.matmul(&layer.bias, &weight)?);
             weight = tape.matmul(&layer.weight, &weight)?;
         }
-        Ok((weight, biases))
+        let biases = biases.into_iter().map(|bias| ("biases".into(), bias));
+        Ok(Encoder([("weight".into(), weight)].into_iter().chain(biases).collect()))
     }
 
     /// The decoder as one genes x (dimensions + 1) matrix.
@@ -103,15 +105,6 @@ impl Stdgcc {
         })
     }
 
-    fn encode<'a>(&'a self, tape: &mut Tape<'a>, shuffle: Option<&Shuffle>) -> Result<Tensor> {
-        let (weight, biases) = self.fold_encoder(tape)?;
-        let mut x = tape.project(&self.features, &weight)?;
-        if let Some(shuffle) = shuffle {
-            x = tape.pair(&x, shuffle)?;
-        }
-        biases.iter().try_fold(x, |x, bias| tape.propagate(&self.graph, &x, bias))
-    }
-
     fn means(&self, moments: &Tensor) -> Result<Tensor> {
         Ok(moments.narrow(1, 0, self.settings.n_dims.get())?.contiguous()?)
     }
@@ -120,7 +113,7 @@ impl Stdgcc {
 impl Network for Stdgcc {
     fn add_loss<'a>(&'a self, tape: &mut Tape<'a>, draw: &Draw) -> Result<()> {
         let settings = &self.settings;
-        let mut paired = self.encode(tape, Some(&draw.shuffle))?;
+        let mut paired = self.fold_encoder(tape)?.run(tape, (&self.features, &self.graph), Some(&draw.shuffle))?;
         if settings.variational {
             paired = tape.sample(&paired, draw.key, settings.kl_weight)?;
         }
@@ -135,18 +128,8 @@ impl Network for Stdgcc {
         Ok(())
     }
 
-    fn embed<'a>(&'a self, tape: &mut Tape<'a>) -> Result<Tensor> {
-        let means = self.means(&self.encode(tape, None)?)?;
-        tape.prelu(&means, &self.slopes)
-    }
-
-    fn encoder_weights(&self, tape: &mut Tape) -> Result<Vec<(String, Tensor)>> {
-        let (weight, biases) = self.fold_encoder(tape)?;
-        let named = [
-            ("weight", weight),
-            ("biases", Tensor::cat(&biases, 0)?),
-            ("slope", self.slopes.clone()),
-        ];
-        named.into_iter().map(|(name, tensor)| Ok((name.into(), self.means(&tensor)?))).collect()
+    fn encoder(&self, tape: &mut Tape) -> Result<Encoder> {
+        let steps = self.fold_encoder(tape)?.0.into_iter().chain([("slope".into(), self.slopes.clone())]);
+        steps.map(|(name, tensor)| Ok((name, self.means(&tensor)?))).collect::<Result<_>>().map(Encoder)
     }
 }

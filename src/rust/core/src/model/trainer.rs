@@ -2,6 +2,7 @@
 
 use super::{Draw, Network, Parameters};
 use crate::ops::{Adam, Shuffle, Tape};
+use crate::order::groups;
 use crate::random::{Generator, Purpose, stream};
 use crate::{Error, Progress, Result};
 use candle_core::Tensor;
@@ -56,16 +57,13 @@ pub(super) fn diverged() -> Error {
 
 /// Shuffles cells within their batch, so that telling batches apart earns the network nothing.
 struct Shuffler {
-    batches: Vec<Vec<u32>>,
+    batches: Vec<Vec<usize>>,
     cells: usize,
 }
 
 impl Shuffler {
     fn new(batch_of: &[usize]) -> Self {
-        let mut cells: Vec<u32> = (0..batch_of.len() as u32).collect();
-        cells.sort_by_key(|&cell| batch_of[cell as usize]);
-        let batches = cells.chunk_by(|&a, &b| batch_of[a as usize] == batch_of[b as usize]);
-        Self { batches: batches.map(<[u32]>::to_vec).collect(), cells: batch_of.len() }
+        Self { batches: groups(batch_of), cells: batch_of.len() }
     }
 
     fn permutation(&self, rng: &mut Generator) -> Vec<u32> {
@@ -73,7 +71,7 @@ impl Shuffler {
         for cells in &self.batches {
             let mut donors = cells.clone();
             donors.shuffle(rng);
-            cells.iter().zip(donors).for_each(|(&cell, donor)| permutation[cell as usize] = donor);
+            cells.iter().zip(donors).for_each(|(&cell, donor)| permutation[cell] = donor as u32);
         }
         permutation
     }
@@ -96,7 +94,7 @@ pub(super) fn train(
         progress.report("Training", epoch, schedule.epochs.get())?;
         let shuffle = Shuffle::new(&shuffler.permutation(&mut rng), &parameters.device)?;
         let mut tape = Tape::new(progress);
-        network.add_loss(&mut tape, &Draw { shuffle, key: rng.random() })?;
+        network.add_loss(&mut tape, &Draw { epoch, shuffle, key: rng.random() })?;
         let (loss, gradients) = tape.backward()?;
         if !loss.is_finite() {
             return Err(diverged());

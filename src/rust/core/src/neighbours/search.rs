@@ -6,7 +6,7 @@ use crate::parallel::{blocks, vectorised};
 use crate::random::{Purpose, stream, subset};
 use crate::sparse::{Csr, Entry};
 use crate::{Progress, Result};
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -23,6 +23,11 @@ impl Default for Effort {
     fn default() -> Self {
         Self { exact_up_to: 20_000, min_lists: 16, min_candidates: 8_000 }
     }
+}
+
+impl Effort {
+    /// Enough to find some close points, where they need not be the closest.
+    pub const ROUGH: Self = Self { exact_up_to: 1_000, min_lists: 4, min_candidates: 500 };
 }
 
 struct List {
@@ -75,19 +80,31 @@ impl Index {
         })
     }
 
+    /// Each point's nearest other points.
     pub(super) fn nearest(&self, k: usize, progress: &Progress) -> Result<Csr> {
+        self.search(self.points.view(), true, k, progress)
+    }
+
+    /// The nearest points to each of `queries`, by their rows in the input.
+    pub fn nearest_to(&self, queries: ArrayView2<f32>, k: usize, progress: &Progress) -> Result<Csr> {
+        let mut found = self.search(queries, false, k, progress)?;
+        found.entries.iter_mut().for_each(|entry| entry.column = self.order[entry.index()] as u32);
+        Ok(found)
+    }
+
+    fn search(&self, queries: ArrayView2<f32>, are_own: bool, k: usize, progress: &Progress) -> Result<Csr> {
         let len = self.order.len();
         // Neighbouring queries visit much the same lists, so a batch reuses each panel from cache.
-        let batches = blocks(len, 128).map(|batch| {
+        let batches = blocks(queries.nrows(), 128).map(|batch| {
             let mut visitors = vec![Vec::new(); self.lists.len()];
             for (slot, query) in batch.clone().enumerate() {
-                self.lists_to_visit(query).into_iter().for_each(|list| visitors[list].push(slot));
+                self.lists_to_visit(point(queries, query)).into_iter().for_each(|list| visitors[list].push(slot));
             }
             // The most visited lists go first: they tighten the bounds soonest.
             let mut visits: Vec<_> =
                 self.lists.iter().zip(visitors).filter(|visit| !visit.1.is_empty()).collect();
             visits.sort_by_key(|(_, slots)| Reverse(slots.len()));
-            let mut best: Vec<Best> = batch.map(|query| Best::new(query, k)).collect();
+            let mut best: Vec<Best> = batch.map(|row| Best::new(point(queries, row), are_own.then_some(row), k)).collect();
             for (list, slots) in visits {
                 progress.check()?;
                 self.scan(list, &slots, &mut best);
@@ -99,9 +116,9 @@ impl Index {
         Ok(Csr::stacked(len, batches.collect::<Result<_>>()?))
     }
 
-    fn lists_to_visit(&self, query: usize) -> Vec<usize> {
+    fn lists_to_visit(&self, query: &[f32]) -> Vec<usize> {
         let mut distances = Vec::new();
-        self.centres.to_all(point(self.points.view(), query), &mut distances);
+        self.centres.to_all(query, &mut distances);
         let mut keys: Vec<u64> =
             distances.iter().enumerate().map(|(list, &distance)| key(distance, list)).collect();
         let mut count =
@@ -126,8 +143,7 @@ impl Index {
                 for (panel, first) in list.members.clone().step_by(PANEL).enumerate() {
                     for &slot in slots {
                         let best = &mut best[slot];
-                        let query = point(self.points.view(), best.query);
-                        let len = list.panels.to_panel(query, panel, &mut scratch).len();
+                        let len = list.panels.to_panel(best.query, panel, &mut scratch).len();
                         if !scratch.iter().fold(false, |any, &found| any | (found <= best.bound)) {
                             continue;
                         }
@@ -158,21 +174,23 @@ fn squared_distance(key: u64) -> f32 {
 }
 
 /// The `k` nearest candidates of one query so far.
-struct Best {
-    query: usize,
+struct Best<'a> {
+    query: &'a [f32],
+    /// The query's own index, if it is one of the points.
+    own: Option<usize>,
     k: usize,
     bound: f32,
     keys: Vec<u64>,
 }
 
-impl Best {
-    fn new(query: usize, k: usize) -> Self {
-        Self { query, k, bound: f32::INFINITY, keys: Vec::with_capacity(2 * k + 1) }
+impl<'a> Best<'a> {
+    fn new(query: &'a [f32], own: Option<usize>, k: usize) -> Self {
+        Self { query, own, k, bound: f32::INFINITY, keys: Vec::with_capacity(2 * k + 1) }
     }
 
     #[inline(always)]
     fn offer(&mut self, distance: f32, other: usize) {
-        if other != self.query {
+        if Some(other) != self.own {
             self.keys.push(key(distance, other));
         }
         if self.keys.len() > 2 * self.k {

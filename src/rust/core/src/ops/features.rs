@@ -80,6 +80,11 @@ impl Features {
         })
     }
 
+    /// Makes the rows those of some `cells`, which ascend, as the target of a reconstruction.
+    pub fn of_cells(self, cells: &[usize]) -> Result<Self> {
+        Ok(Self { own_rows: own_rows(cells.iter().copied(), self.own_rows.device())?, ..self })
+    }
+
     pub(super) fn times(&self, dense: &Tensor) -> Result<Tensor> {
         self.plain.times(dense)
     }

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::sparse::{Csr, Entry};
 use candle_core::{Device, Tensor};
 
-/// `D^-1/2 B D^-1/2` for a weighted adjacency `B` with row sums `D`. It is symmetric.
+/// A symmetric matrix of weights.
 pub(crate) struct Graph(Stored);
 
 enum Stored {
@@ -17,7 +17,7 @@ enum Stored {
 }
 
 impl Graph {
-    /// `B = edge_weight * adjacency + own_weight * I`.
+    /// `D^-1/2 B D^-1/2`, for `B = edge_weight * adjacency + own_weight * I` with row sums `D`.
     pub fn new(
         adjacency: &Csr,
         edge_weight: f32,
@@ -37,6 +37,25 @@ impl Graph {
                 }),
             );
         }
+        Self::of_weights(matrix, device)
+    }
+
+    /// A share `step` of the way from a cell to the mean of its neighbourhood. Metropolis weights
+    /// make the rows sum to one, so that a cell's number of neighbours leaves no trace.
+    pub fn averaging(adjacency: &Csr, step: f32, device: &Device) -> Result<Self> {
+        let mut matrix = Csr::empty(adjacency.columns);
+        for (cell, row) in adjacency.iter().enumerate() {
+            let weights = row.iter().map(|edge| {
+                let crowd = 1 + row.len().max(adjacency.row(edge.index()).len());
+                Entry::new(edge.index(), step / crowd as f32)
+            });
+            let own = 1.0 - weights.clone().map(|edge| edge.value).sum::<f32>();
+            matrix.push_row(weights.chain([Entry::new(cell, own)]));
+        }
+        Self::of_weights(matrix, device)
+    }
+
+    fn of_weights(matrix: Csr, device: &Device) -> Result<Self> {
         Ok(Self(match gpu::drives(device) {
             true => Stored::Device(DeviceCsr::new(&matrix, device)?),
             false => Stored::Host(matrix),
@@ -44,7 +63,7 @@ impl Graph {
     }
 
     /// A paired `x` is read as one wide row for each cell.
-    fn apply(&self, x: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
+    pub fn apply(&self, x: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
         let matrix = match &self.0 {
             Stored::Device(matrix) => {
                 let wide = x.reshape((matrix.rows(), ()))?;

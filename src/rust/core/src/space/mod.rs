@@ -1,14 +1,19 @@
 //! Positions and the spatial graph. No edge joins two samples.
 
 mod alpha;
+mod patch;
 mod search;
+pub(crate) mod smoothing;
 
+pub(crate) use patch::Patch;
+
+use crate::order::pick;
 use crate::sparse::{Csr, Entry};
 use crate::{Error, Progress, Result};
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 use search::Search;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
@@ -21,7 +26,7 @@ const STEPS: f64 = (1 << 24) as f64;
 const COARSE: f64 = 256.0;
 const MAX_MEAN_NEIGHBOURS: usize = 1000;
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GraphKind {
     Alpha,
@@ -29,7 +34,7 @@ pub enum GraphKind {
     Radius,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct GraphSettings {
     pub graph: GraphKind,
     pub k: NonZeroUsize,
@@ -86,6 +91,20 @@ impl Layout {
 
     pub(crate) fn samples(&self) -> Vec<Range<usize>> {
         self.frames.iter().map(|frame| frame.cells.clone()).collect()
+    }
+
+    /// Some of the cells, which ascend.
+    pub(crate) fn select(&self, cells: &[usize]) -> Self {
+        let rank = |cell: usize| cells.partition_point(|&other| other < cell);
+        let frames = self.frames.iter().map(|frame| Frame {
+            cells: rank(frame.cells.start)..rank(frame.cells.end),
+            step: frame.step,
+        });
+        Self {
+            order: pick(&self.order, cells),
+            points: pick(&self.points, cells),
+            frames: frames.filter(|frame| !frame.cells.is_empty()).collect(),
+        }
     }
 
     /// Positions as shares of their sample's longest side.

@@ -1,6 +1,7 @@
 //! Neighbours by position, within one sample.
 
 use super::Point;
+use crate::order::median;
 use crate::parallel::blocks;
 use crate::{Error, Progress, Result};
 use kiddo::{ImmutableKdTree, SquaredEuclidean};
@@ -77,9 +78,8 @@ impl<'a> Search<'a> {
             [(_, only)] => only,
             [] => 0.0,
         };
-        let mut radii: Vec<f64> = self.spread(10_000).map(reach).collect();
-        let middle = radii.len() / 2;
-        *radii.select_nth_unstable_by(middle, f64::total_cmp).1 + 1.0
+        let radii: Vec<f64> = self.spread(10_000).map(reach).collect();
+        median(radii.into_iter()).unwrap_or(0.0) + 1.0
     }
 
     /// An estimate, quick for any radius.

@@ -5,9 +5,10 @@ mod pieces;
 
 use crate::distance::{Panels, point};
 use crate::neighbours::Neighbours;
+use crate::pca::column_means;
 use crate::random::{Purpose, stream, subset};
 use crate::{Progress, Result};
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
 use std::num::NonZeroUsize;
 
@@ -15,6 +16,8 @@ use std::num::NonZeroUsize;
 const SCREEN: usize = 1024;
 /// This many of them are then measured against every cell.
 const FINALISTS: usize = 512;
+/// Of more cells than this, the candidates farthest from the centre are screened, against this many.
+const MEASURED: usize = 20_000;
 
 pub struct Trajectory {
     /// From 0 at the root to 1.
@@ -22,16 +25,14 @@ pub struct Trajectory {
     pub root: usize,
 }
 
-/// The root is the one of `candidates` with the largest summed distance to all cells.
 pub(crate) fn find(
     points: ArrayView2<f32>,
     neighbours: &Neighbours,
     k: NonZeroUsize,
-    candidates: &[usize],
+    root: usize,
     seed: i32,
     progress: &Progress,
 ) -> Result<Trajectory> {
-    let root = most_remote(points, candidates, seed, progress)?;
     let graph = neighbours.connectivities(k.get(), progress)?;
     let mut pseudotime = vec![0.0; points.nrows()];
     // Diffusion cannot cross a gap, so each piece is ordered on its own and scaled to its length
@@ -49,7 +50,8 @@ pub(crate) fn find(
     Ok(Trajectory { pseudotime, root })
 }
 
-fn most_remote(
+/// The one of `candidates` with the largest summed distance to all cells.
+pub(crate) fn most_remote(
     points: ArrayView2<f32>,
     candidates: &[usize],
     seed: i32,
@@ -64,13 +66,18 @@ fn most_remote(
                 Ok((cell, squares.iter().copied().map(f64::from).sum::<f64>()))
             });
             let mut sums: Vec<(usize, f64)> = sums.collect::<Result<_>>()?;
-            sums.sort_by(|a, b| b.1.total_cmp(&a.1));
+            sums.par_sort_by(|a, b| b.1.total_cmp(&a.1));
             Ok(sums.into_iter().take(count).map(|(cell, _)| cell).collect())
         };
-    let screen = subset(points.nrows(), SCREEN, &mut stream(seed, Purpose::Trajectory, 0));
-    let finalists =
-        keep_remotest(candidates, Panels::of_rows(points, screen.into_iter()), FINALISTS)?;
-    Ok(keep_remotest(&finalists, Panels::new(points), 1)?[0])
+    let mut rng = stream(seed, Purpose::Trajectory, 0);
+    let mut draw = |count| Panels::of_rows(points, subset(points.nrows(), count, &mut rng).into_iter());
+    let mut candidates = candidates.to_vec();
+    if candidates.len() > MEASURED {
+        let centre = column_means(points).insert_axis(Axis(0));
+        candidates = keep_remotest(&candidates, Panels::new(centre.view()), MEASURED)?;
+    }
+    let finalists = keep_remotest(&candidates, draw(SCREEN), FINALISTS)?;
+    Ok(keep_remotest(&finalists, draw(MEASURED), 1)?[0])
 }
 
 #[cfg(test)]

@@ -5,7 +5,8 @@ use ndarray::Array2;
 fn trajectory(points: &Array2<f32>, roots: &[usize]) -> Trajectory {
     let (progress, k) = (Progress::default(), NonZeroUsize::new(20).unwrap());
     let neighbours = Neighbours::exact(points, k.get());
-    find(points.view(), &neighbours, k, roots, 1, &progress).unwrap()
+    let root = most_remote(points.view(), roots, 1, &progress).unwrap();
+    find(points.view(), &neighbours, k, root, 1, &progress).unwrap()
 }
 
 /// Points at `place(cell)` along the first axis, with a little noise.
