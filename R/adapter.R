@@ -69,11 +69,8 @@ write_results <- function(object, fit, call) {
 }
 
 # The fit's positions, where a step cannot do without them.
-required_positions <- function(object, fit, call) {
-  stored_positions(object, fit) %||% cli::cli_abort(
-    c("The fit has lost the positions of its cells.", i = "Fit the object again."),
-    call = call
-  )
+require_positions <- function(positions, call) {
+  positions %||% cli::cli_abort(c("The cells were renamed after the fit.", i = "Fit the object again."), call = call)
 }
 
 # Values for some `cells` of `n`, with `NA` for the others.

@@ -14,6 +14,7 @@ analyse <- function(fit, positions, settings, domains, roots, threads, verbose, 
     own <- if (is_whole) roots else which(rows %in% roots)
     if (length(own) == 0) own <- seq_along(rows)
     place <- if (domains && settings$cluster.method == "consensus") {
+      require_positions(positions, call)
       list(
         coords = cbind(cells$x, cells$y, cells$z), sample = as.integer(cells$sample), states = cells$states,
         graph = core_graph(settings)

@@ -30,7 +30,7 @@ FindDomains <- function(object, n.domains = NULL, resolution = NULL, cluster.nam
   }
   settings <- apply_settings(fit$record$model$settings, list(...), domain_settings, call)
   settings$seed <- seed %||% settings$seed
-  positions <- required_positions(object, fit, call)
+  positions <- stored_positions(object, fit)
   settings <- ask_for_domains(settings, n.domains, resolution, list(...), fitted_parts(fit, positions), call)
   found <- analyse(fit, positions, settings, domains = TRUE, roots = NULL, threads, verbose, call)
   psm <- cell_table(object)[[column_name(object, fit$name, "psm")]][fit$cells]

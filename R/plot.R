@@ -69,7 +69,7 @@ domain_colours <- function(n) {
 }
 
 tissue_plot <- function(object, fit, values, samples, pt.size, ncol, flip.y, call, confidence = NULL) {
-  positions <- required_positions(object, fit, call)
+  positions <- require_positions(stored_positions(object, fit), call)
   cells <- data.frame(x = positions$x, y = positions$y, sample = positions$sample, value = values)
   cells$confidence <- confidence
   draw_tissue(arrange_cells(cells, fit$record$y.down, samples, flip.y, call), pt.size, ncol, call)

@@ -51,7 +51,7 @@ GetModel <- function(object, ..., reduction = NULL, sample = NULL) {
     read_column(object, fit, column_name(object, fit$name, part), call)
   })
   is_known <- stats::complete.cases(columns)
-  if (!is.null(sample)) is_known <- is_known & required_positions(object, fit, call)$sample == sample
+  if (!is.null(sample)) is_known <- is_known & stored_positions(object, fit)$sample == sample
   if (sum(is_known) < 2) cli::cli_abort(c("The fit has no labelled cells left.", i = "Fit the object again."))
   cells <- lapply(columns, `[`, is_known)
   domains <- drop_unused(as.factor(cells$labels))

@@ -32,7 +32,7 @@ RunPSM <- function(object, root.cell = NULL, root.domain = NULL, ...,
     if (is.atomic(root.domain)) root.domain <- as.character(root.domain)
     which(domains == check(root.domain, one_of(levels(domains))))
   }
-  found <- analyse(fit, required_positions(object, fit, call), settings, domains = FALSE, roots, threads, verbose, call)
+  found <- analyse(fit, stored_positions(object, fit), settings, domains = FALSE, roots, threads, verbose, call)
   write_results(object, add_psm(fit, found, settings), call)
 }
 

@@ -5,11 +5,12 @@
 #'
 #' @section Genes:
 #' * `min.cells` (whole number): genes seen in fewer cells are ignored.
-#' * `scale.factor` (number or `NULL`): the total that each cell is scaled to, before `log1p()`. `NULL` takes the
-#'   median total.
+#' * `scale.factor` (number or `NULL`): the total that each cell is scaled to, before `log1p()`. `NULL` takes a
+#'   third of the median total.
 #' * `gene.rule` (string): how variable genes are ranked: `"cell_ranger"`, `"seurat_v3"`, or `"spatial"` for their
 #'   autocorrelation between neighbours.
-#' * `n.features` (whole number): how many variable genes to keep. A smaller panel is used whole.
+#' * `n.features` (whole number): how many variable genes to keep. A smaller panel is used whole, but the
+#'   spatial rule also leaves out genes without a pattern, down to 100.
 #' * `scale.max` (number or `NULL`): divide each gene by its standard deviation, and cap it here.
 #' * `input.pcs` (whole number or `NULL`): train on this many principal components of the genes. The stDGCC authors
 #'   used 1,500 on cortex.
@@ -39,7 +40,7 @@
 #' * `lambda` (number from 0 to 1; stDGCC): a cell's own weight in the graph. Raising it smooths less.
 #' * `variational` (logical; stDGCC): `FALSE` makes the last layer a plain one, with no noise and no KL loss.
 #' * `contrast.weight`, `reconstruction.weight`, `kl.weight` (numbers; stDGCC): the weights of the three losses.
-#'   SpaceFlow's default has the second.
+#'   SpaceFlow's default has the first two.
 #'
 #' @section Training:
 #' * `learning.rate` (number): Adam's step size.

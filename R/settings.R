@@ -23,9 +23,9 @@ recipe_settings <- function(method, recipe) {
   default <- switch(method,
     spaceflow = list(
       scale.factor = NULL, gene.rule = "spatial", scale.max = 10, input.pcs = 50, graph = "knn", k = 6,
-      smoothing = NULL, network.share = 0.5, reconstruction.weight = 10, spatial.weight = 1,
+      smoothing = NULL, network.share = 0.5, contrast.weight = 0.1, reconstruction.weight = 10,
       epochs = 84, learning.rate = 0.01, decay = TRUE, patience = NULL,
-      cluster.method = "consensus", n.starts = 48, numbering = "psm"
+      cluster.method = "consensus", n.starts = 64, numbering = "psm"
     ),
     stdgcc = list(
       input.pcs = 30, epochs = 300, learning.rate = 1e-3, warmup = 50, decay = TRUE,
@@ -141,7 +141,8 @@ core_model_settings <- function(method, settings) {
   )
   if (denoises(settings)) {
     method <- "denoiser"
-    network <- c(list(spaceflow = network), core_fields(settings, "reconstruction.weight", "network.share", "smoothing"))
+    own <- core_fields(settings, "contrast.weight", "reconstruction.weight", "network.share", "smoothing")
+    network <- c(list(spaceflow = network), own)
   }
   c(core_fields(settings, "input.pcs", "correct.batches", "sample.size", "seed"), list(
     expression = core_fields(settings, "min.cells", "scale.factor", "gene.rule", "n.features", "scale.max"),

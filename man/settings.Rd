@@ -11,11 +11,12 @@ These go by name in the \code{...} of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}
 
 \itemize{
 \item \code{min.cells} (whole number): genes seen in fewer cells are ignored.
-\item \code{scale.factor} (number or \code{NULL}): the total that each cell is scaled to, before \code{log1p()}. \code{NULL} takes the
-median total.
+\item \code{scale.factor} (number or \code{NULL}): the total that each cell is scaled to, before \code{log1p()}. \code{NULL} takes a
+third of the median total.
 \item \code{gene.rule} (string): how variable genes are ranked: \code{"cell_ranger"}, \code{"seurat_v3"}, or \code{"spatial"} for their
 autocorrelation between neighbours.
-\item \code{n.features} (whole number): how many variable genes to keep. A smaller panel is used whole.
+\item \code{n.features} (whole number): how many variable genes to keep. A smaller panel is used whole, but the
+spatial rule also leaves out genes without a pattern, down to 100.
 \item \code{scale.max} (number or \code{NULL}): divide each gene by its standard deviation, and cap it here.
 \item \code{input.pcs} (whole number or \code{NULL}): train on this many principal components of the genes. The stDGCC authors
 used 1,500 on cortex.
@@ -57,7 +58,7 @@ rest is the smoothed input.
 \item \code{lambda} (number from 0 to 1; stDGCC): a cell's own weight in the graph. Raising it smooths less.
 \item \code{variational} (logical; stDGCC): \code{FALSE} makes the last layer a plain one, with no noise and no KL loss.
 \item \code{contrast.weight}, \code{reconstruction.weight}, \code{kl.weight} (numbers; stDGCC): the weights of the three losses.
-SpaceFlow's default has the second.
+SpaceFlow's default has the first two.
 }
 }
 
@@ -103,14 +104,14 @@ method but the consensus. Raising it gives fewer, smoother domains.
    \code{k} \tab \code{6} \tab \code{15} \tab \code{12} \tab \code{12} \cr
    \code{radius} \tab \code{NULL} \tab \code{NULL} \tab \code{NULL} \tab \code{NULL} \cr
    \code{n.dims} \tab \code{50} \tab \code{50} \tab \code{128} \tab \code{128} \cr
-   \code{spatial.weight} \tab \code{1} \tab \code{0.1} \tab  \tab  \cr
+   \code{spatial.weight} \tab \code{0.1} \tab \code{0.1} \tab  \tab  \cr
    \code{n.pairs} \tab \code{65536} \tab \code{65536} \tab  \tab  \cr
    \code{smoothing} \tab \code{NULL} \tab  \tab  \tab  \cr
    \code{network.share} \tab \code{0.5} \tab  \tab  \tab  \cr
    \code{hidden} \tab  \tab  \tab \code{c(1024, 512, 256)} \tab \code{c(1024, 512, 256)} \cr
    \code{lambda} \tab  \tab  \tab \code{0.8} \tab \code{0.8} \cr
    \code{variational} \tab  \tab  \tab \code{TRUE} \tab \code{TRUE} \cr
-   \code{contrast.weight} \tab  \tab  \tab \code{2} \tab \code{2} \cr
+   \code{contrast.weight} \tab \code{0.1} \tab  \tab \code{2} \tab \code{2} \cr
    \code{reconstruction.weight} \tab \code{10} \tab  \tab \code{0.05} \tab \code{0.05} \cr
    \code{kl.weight} \tab  \tab  \tab \code{0.005} \tab \code{0.005} \cr
    \code{epochs} \tab \code{84} \tab \code{1000} \tab \code{300} \tab \code{2500} \cr
@@ -121,7 +122,7 @@ method but the consensus. Raising it gives fewer, smoother domains.
    \code{patience} \tab \code{NULL} \tab \code{50} \tab \code{NULL} \tab \code{NULL} \cr
    \code{n.pcs} \tab \code{NULL} \tab \code{NULL} \tab \code{15} \tab \code{30} \cr
    \code{cluster.method} \tab \code{"consensus"} \tab \code{"leiden"} \tab \code{"mixture"} \tab \code{"kmeans"} \cr
-   \code{n.starts} \tab \code{48} \tab \code{100} \tab \code{10} \tab \code{100} \cr
+   \code{n.starts} \tab \code{64} \tab \code{100} \tab \code{10} \tab \code{100} \cr
    \code{numbering} \tab \code{"psm"} \tab \code{"size"} \tab \code{"size"} \tab \code{"size"} \cr
    \code{domain.neighbors} \tab \code{50} \tab \code{50} \tab \code{50} \tab \code{50} \cr
    \code{psm.neighbors} \tab \code{20} \tab \code{20} \tab \code{20} \tab \code{20} \cr

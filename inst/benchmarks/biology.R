@@ -1,4 +1,4 @@
-# The tables of docs/benchmarks-biology.md. run.R sources this file, and supplies `paths`, `folder()` and `figure()`.
+# The tables of docs/benchmarks-biology.md.
 
 # The least of some runs, by the wall clock and in CPU-seconds.
 timed <- function(code, runs = 3) {
@@ -16,15 +16,12 @@ labelled_section <- function(path) {
   list(counts = section$counts[, kept], coords = section$coords[kept, ], groups = groups[kept])
 }
 
-scanpy <- function(python, step, values, groups) {
+scanpy <- function(step, values, groups) {
   scratch <- tempfile()
   dir.create(scratch)
   Matrix::writeMM(methods::as(values, "CsparseMatrix"), file.path(scratch, "values.mtx"))
   writeLines(as.character(as.integer(groups)), file.path(scratch, "groups.txt"))
-  script <- system.file("benchmarks", "scanpy_steps.py", package = "SpaceFlowR")
-  # R's library path would hand Python the wrong BLAS.
-  command <- c("-u", "LD_LIBRARY_PATH", python, "-B", script, step, scratch)
-  jsonlite::fromJSON(utils::tail(system2("env", shQuote(command), stdout = TRUE, stderr = FALSE), 1))
+  python(here("scanpy_steps.py"), step, scratch)
 }
 
 # In CPU-seconds: it runs on one thread for minutes, and other work on the machine must not count against it.
@@ -35,7 +32,7 @@ seurat_markers <- function(section) {
   timed(suppressMessages(Seurat::FindAllMarkers(object, verbose = FALSE)), runs = 1)$cpu
 }
 
-marker_row <- function(data, section, peer, theirs, figure) {
+marker_row <- function(data, section, peer, theirs) {
   ours <- timed(FindDomainMarkers(section$counts, section$groups, only.pos = FALSE, verbose = FALSE))$wall
   data.frame(
     Data = data, Peer = peer, SpaceFlowR = figure(ours, " s"), `The peer` = figure(theirs, " s"),
@@ -58,24 +55,22 @@ tiled <- function(section, copies) {
 
 human_database <- function(cellchat) get(load(file.path(cellchat, "CellChatDB.human.rda")))
 
-measures <- function(...) data.frame(Measure = names(c(...)), Value = unname(c(...)))
-
 biology_tables <- list(
   markers = function() {
     rows <- Map(function(data, path) {
       section <- labelled_section(path)
-      theirs <- scanpy(paths$python, "markers", section$counts, section$groups)$seconds
-      marker_row(data, section, "scanpy", theirs, figure)
+      theirs <- scanpy("markers", section$counts, section$groups)$seconds
+      marker_row(data, section, "scanpy", theirs)
     }, c("DLPFC 151673", "Xenium"), c(visium, xenium))
     do.call(rbind, rows)
   },
   seurat_visium = function() {
     section <- labelled_section(visium)
-    marker_row("DLPFC 151673", section, "Seurat", seurat_markers(section), figure)
+    marker_row("DLPFC 151673", section, "Seurat", seurat_markers(section))
   },
   seurat_xenium = function() {
     section <- labelled_section(xenium)
-    marker_row("Xenium", section, "Seurat", seurat_markers(section), figure)
+    marker_row("Xenium", section, "Seurat", seurat_markers(section))
   },
   communication = function() {
     section <- labelled_section(folder("her2st", "G2"))
@@ -107,7 +102,7 @@ biology_tables <- list(
     section <- labelled_section(visium)
     fit <- RunSpaceFlow(section$counts, coords = section$coords, n.domains = 7, verbose = FALSE)
     paga <- FindPAGA(fit, section$groups)
-    theirs <- scanpy(paths$python, "paga", fit$embedding, section$groups)$connectivity
+    theirs <- scanpy("paga", fit$embedding, section$groups)$connectivity
     ours <- 0 * theirs
     ours[cbind(paga$from, paga$to)] <- paga$connectivity
     tree <- paga[paga$in.tree, ]
@@ -124,10 +119,7 @@ biology_tables <- list(
     section <- labelled_section(visium)
     file <- file.path("build", "enrichment.rds")
     saveRDS(FindDomainMarkers(section$counts, section$groups), file)
-    # The annotation packages are where `make test-bioc` finds them.
-    code <- sprintf('saveRDS(SpaceFlowR::EnrichGO(readRDS("%1$s"), "org.Hs.eg.db"), "%1$s")', file)
-    command <- paste("tools/install.sh build/library-trixie && Rscript -e", shQuote(code))
-    stopifnot(system2("env", shQuote(c("-u", "LD_LIBRARY_PATH", "tools/in-trixie.sh", command))) == 0)
+    in_trixie("-e", sprintf('saveRDS(SpaceFlowR::EnrichGO(readRDS("%1$s"), "org.Hs.eg.db"), "%1$s")', file))
     terms <- readRDS(file)
     top <- utils::head(terms[terms$cluster == "WM", ], 6)
     data.frame(

@@ -12,7 +12,36 @@ read_section <- function(folder) {
 }
 
 fit_section <- function(section, run, ...) {
-  run(section$counts, coords = section$coords, n.domains = section$n.domains, verbose = FALSE, ...)
+  run(
+    section$counts,
+    coords = section$coords, sample.by = section$sample, n.domains = section$n.domains, verbose = FALSE, ...
+  )
+}
+
+# The value of `code`, its seconds, and its peak memory: in all, and above what the process held before.
+cost_of <- function(code) {
+  megabytes <- function(field) {
+    as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
+  }
+  invisible(gc())
+  # Resets the kernel's record of the peak.
+  writeLines("5", "/proc/self/clear_refs")
+  before <- megabytes("VmRSS")
+  seconds <- system.time(value <- code, gcFirst = FALSE)[["elapsed"]]
+  list(value = value, seconds = seconds, mb = megabytes("VmHWM") - before, total.mb = megabytes("VmHWM"))
 }
 
 score <- function(section, fit) SpaceFlowR::CompareDomains(fit$domain, section$label)$ARI
+
+# Several sections as one, on the genes that they share.
+merge_sections <- function(sections) {
+  genes <- Reduce(intersect, lapply(sections, function(section) rownames(section$counts)))
+  part <- function(name) unname(lapply(sections, `[[`, name))
+  counts <- do.call(cbind, lapply(part("counts"), function(counts) counts[genes, ]))
+  colnames(counts) <- NULL
+  label <- unlist(part("label"))
+  list(
+    counts = counts, coords = unname(do.call(rbind, part("coords"))), label = label, n.domains = nlevels(factor(label)),
+    sample = rep(seq_along(sections), lengths(part("label")))
+  )
+}

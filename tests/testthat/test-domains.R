@@ -1,6 +1,6 @@
 test_that("the number of domains asked for is the number found", {
   for (wanted in c(1, 2, 13)) {
-    for (method in c("leiden", "kmeans", "mixture")) {
+    for (method in c("consensus", "leiden", "kmeans", "mixture")) {
       fit <- FindDomains(reference, n.domains = wanted, cluster.method = method, n.starts = 3, threads = 2)
       expect_identical(levels(droplevels(fit$domain)), as.character(seq_len(wanted)))
     }

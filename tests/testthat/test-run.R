@@ -21,8 +21,8 @@ test_that("a matrix gives a list with a result for every cell", {
   expect_output(print(reference), "SpaceFlow fit of 400 cells in 1 sample")
 })
 
-test_that("the stored weights reproduce the embedding in base R", {
-  fit <- quick_matrix(graph = "radius", radius = 110)
+test_that("the paper recipe's weights reproduce its embedding in base R", {
+  fit <- quick_matrix(graph = "radius", radius = 110, recipe = "paper")
   x <- log1p(t(as.matrix(tissue$counts)) / Matrix::colSums(tissue$counts) * 1e4)
   near <- as.matrix(dist(tissue$coords)) <= 110
   smooth <- near / sqrt(outer(rowSums(near), rowSums(near)))

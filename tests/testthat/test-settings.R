@@ -8,13 +8,17 @@ expect_each_matters <- function(fit, changes) {
 
 test_that("every SpaceFlow setting reaches the core", {
   expect_each_matters(quick_matrix, list(
+    smoothing = 0.5, network.share = 0, reconstruction.weight = 1, spatial.weight = 0, n.starts = 2, n.dims = 7, k = 10
+  ))
+  paper <- function(...) quick_matrix(..., recipe = "paper")
+  expect_each_matters(paper, list(
     min.cells = 200, scale.factor = 100, n.features = 30, scale.max = 3, input.pcs = 10, graph = "knn",
     n.dims = 7, spatial.weight = 0, n.pairs = "all", learning.rate = 0.01, n.pcs = 3,
     warmup = 3, decay = TRUE, domain.neighbors = 10, psm.neighbors = 10, resolution = 4,
     features = paste0("gene", 1:20)
   ))
   scattered <- small_tissue(as = "list", layout = "scattered")
-  expect_each_matters(function(...) quick_matrix(coords = scattered$coords, ...), list(k = 2, radius = 60))
+  expect_each_matters(function(...) paper(coords = scattered$coords, ...), list(k = 2, radius = 60))
 })
 
 test_that("every stDGCC setting and ablation reaches the core", {

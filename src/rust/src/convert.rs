@@ -44,7 +44,13 @@ impl Block {
         // SAFETY: the counts are copied before their owners are dropped.
         let (counts, _owners) = unsafe { borrow_counts(matrix, logged) }?;
         let Counts { genes, offsets, gene_indices, values, .. } = counts;
-        Ok(Self { genes, offsets: offsets.into(), gene_indices: gene_indices.into(), values: values.into(), logged })
+        Ok(Self {
+            genes,
+            offsets: offsets.into(),
+            gene_indices: gene_indices.into(),
+            values: values.into(),
+            logged,
+        })
     }
 
     pub fn counts(&self) -> Counts<'_> {
@@ -73,7 +79,10 @@ pub fn r_matrix<T: Copy + Into<f64>>(array: &Array2<T>) -> Robj {
     // In bands of rows that stay in the cache.
     for (band, first) in array.axis_chunks_iter(Axis(0), 256).zip((0..).step_by(256)) {
         for (column, source) in band.columns().into_iter().enumerate() {
-            values[column * rows + first..].iter_mut().zip(source).for_each(|(value, &own)| *value = own.into());
+            values[column * rows + first..]
+                .iter_mut()
+                .zip(source)
+                .for_each(|(value, &own)| *value = own.into());
         }
     }
     matrix.into()

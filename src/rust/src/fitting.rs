@@ -34,8 +34,13 @@ fn start_on_tissue<Finish: FnOnce() -> List + Send + 'static>(
 }
 
 fn r_cells(cells: Embedded) -> List {
-    let states = cells.states.map(|states| states.into_iter().map(|state| state as i32).collect::<Vec<_>>());
-    list!(embedding = r_matrix(&cells.embedding), grounded = cells.grounded, states = Nullable::from(states))
+    let states =
+        cells.states.map(|states| states.into_iter().map(|state| state as i32).collect::<Vec<_>>());
+    list!(
+        embedding = r_matrix(&cells.embedding),
+        grounded = cells.grounded,
+        states = Nullable::from(states)
+    )
 }
 
 #[extendr]
@@ -47,7 +52,8 @@ fn start_fit(tissue: List, settings: Robj, device: Robj, threads: Option<usize>)
         let fit = model::fit(data, genes.as_deref(), &settings, &hardware, progress)?;
         let (gpu, gpu_failure) = (hardware.gpu_name.clone(), hardware.gpu_failure.clone());
         Ok(move || {
-            let weights = fit.embedder.weights.iter().map(|(name, values)| (name, r_matrix(values)));
+            let weights =
+                fit.embedder.weights.iter().map(|(name, values)| (name, r_matrix(values)));
             let smoothing = match fit.embedder.mixing {
                 Mixing::Denoising { steps, .. } => Some(f64::from(steps)),
                 Mixing::Convolution { .. } => None,
@@ -73,14 +79,21 @@ fn start_fit(tissue: List, settings: Robj, device: Robj, threads: Option<usize>)
 
 /// `place` is `NULL`, or has `coords`, `sample`, `graph` and any `states`.
 #[extendr]
-fn start_analysis(embedding: Robj, place: Robj, roots: Robj, settings: Robj, threads: Option<usize>) -> Started {
+fn start_analysis(
+    embedding: Robj,
+    place: Robj,
+    roots: Robj,
+    settings: Robj,
+    threads: Option<usize>,
+) -> Started {
     let (embedding, roots) = (array(&embedding, |value| value as f32)?, indices(&roots)?);
     let settings = from_r(&settings)?;
     let place = optional(&place, |place| {
         let states = optional(&place.dollar("states")?, |states| {
             Ok(<&[i32]>::try_from(states)?.iter().map(|&state| state as u32).collect())
         })?;
-        let cells = (array(&place.dollar("coords")?, |value| value)?, indices(&place.dollar("sample")?)?);
+        let cells =
+            (array(&place.dollar("coords")?, |value| value)?, indices(&place.dollar("sample")?)?);
         Ok((cells, from_r(&place.dollar("graph")?)?, states))
     })?;
     Job::start(threads, Vec::new(), move |progress| {
@@ -111,7 +124,10 @@ fn start_analysis(embedding: Robj, place: Robj, roots: Robj, settings: Robj, thr
 fn start_model(preparation: Robj, weights: List, mixing: Robj, cells: List) -> Started {
     let single = |matrix: &Robj| array(matrix, |value| value as f32);
     let weights = weights.iter().map(|(name, values)| Ok((name.to_owned(), single(&values)?)));
-    let embedder = Embedder { weights: weights.collect::<extendr_api::Result<_>>()?, mixing: from_r(&mixing)? };
+    let embedder = Embedder {
+        weights: weights.collect::<extendr_api::Result<_>>()?,
+        mixing: from_r(&mixing)?,
+    };
     let (preparation, embedding) = (from_r(&preparation)?, single(&cells.dollar("embedding")?)?);
     let known = Annotation {
         labels: indices(&cells.dollar("labels")?)?,

@@ -64,8 +64,9 @@ impl Job {
         let (progress, (sender, messages)) = (Arc::new(Progress::default()), channel());
         let (shared, requests) = (Arc::clone(&progress), Requests(sender));
         let run = move || {
-            let outcome =
-                catch_unwind(AssertUnwindSafe(|| with_threads(threads, || work(&requests, &shared))));
+            let outcome = catch_unwind(AssertUnwindSafe(|| {
+                with_threads(threads, || work(&requests, &shared))
+            }));
             let outcome = outcome.unwrap_or_else(|panic| {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
                 Err(Error::Internal(

@@ -85,7 +85,10 @@ fn from_neighbours(
     };
     let (seed, cells) = (settings.seed, points.nrows());
     progress.begin(if step.is_some() { "Finding domains" } else { "Ordering cells" })?;
-    let root = settings.psm_neighbors.map(|_| trajectory::most_remote(points, roots, seed, progress)).transpose()?;
+    let root = settings
+        .psm_neighbors
+        .map(|_| trajectory::most_remote(points, roots, seed, progress))
+        .transpose()?;
     let budget = budget.max(20 * step.and_then(|step| step.n_domains).map_or(0, NonZeroUsize::get));
     let mut landmarks = subset(cells, budget, &mut stream(seed, Purpose::Landmarks, 0));
     // The root takes the place of a landmark.
@@ -97,21 +100,25 @@ fn from_neighbours(
     let index = Index::new(select(points, &landmarks), Effort::default(), seed, progress)?;
     let (indexed, slots) = (index.points.view(), inverse(&index.order));
     let neighbours = Neighbours::find(&index, k.get(), progress)?;
-    let order = |(k, root): (NonZeroUsize, usize)| trajectory::find(indexed, &neighbours, k, slots[root], seed, progress);
+    let order = |(k, root): (NonZeroUsize, usize)| {
+        trajectory::find(indexed, &neighbours, k, slots[root], seed, progress)
+    };
     let (domains, trajectory) = rayon::join(
         || step.map(|step| domains::find(indexed, &neighbours, step, seed, progress)).transpose(),
         || settings.psm_neighbors.zip(root).map(order).transpose(),
     );
     let (mut domains, mut trajectory) = (domains?, trajectory?);
 
-    let nearest =
-        (landmarks.len() < cells).then(|| Nearest::find(index.points.clone(), points, seed, progress)).transpose()?;
+    let nearest = (landmarks.len() < cells)
+        .then(|| Nearest::find(index.points.clone(), points, seed, progress))
+        .transpose()?;
     let placed = pick(&landmarks, &index.order);
     if let Some(Domains { labels, confidence, .. }) = &mut domains {
         let voted = nearest.as_ref().map(|nearest| nearest.vote(labels));
         let spread = nearest.as_ref().zip(voted.as_ref());
         let spread = spread.map(|(nearest, voted)| nearest.confidence(voted, (labels, confidence)));
-        (*labels, *confidence) = (fill_in(voted, labels, &placed), fill_in(spread, confidence, &placed));
+        (*labels, *confidence) =
+            (fill_in(voted, labels, &placed), fill_in(spread, confidence, &placed));
     }
     if let Some(Trajectory { pseudotime, root }) = &mut trajectory {
         let spread = nearest.map(|nearest| nearest.mean(|_, landmark| pseudotime[landmark]));

@@ -12,7 +12,7 @@ use crate::random::{Purpose, stream, subset};
 use crate::space::Patch;
 use crate::space::smoothing::smooth;
 use crate::sparse::Csr;
-use crate::{Progress, Result, knob};
+use crate::{Progress, Result};
 use ndarray::{Array1, Array2, Axis, concatenate};
 use rayon::prelude::*;
 
@@ -43,7 +43,8 @@ pub(crate) fn align(
     progress.begin("Aligning batches")?;
     let mut batches = groups(batch_of);
     batches.sort_by_key(|cells| std::cmp::Reverse(cells.len()));
-    let summaries = batches.par_iter().map(|cells| anchors(scores, adjacency, cells, seed, progress));
+    let summaries =
+        batches.par_iter().map(|cells| anchors(scores, adjacency, cells, seed, progress));
     let summaries: Vec<Anchors> = summaries.collect::<Result<_>>()?;
     let (is_growing, first) = (reference.is_none(), usize::from(reference.is_none()));
     let mut reference = reference.unwrap_or_else(|| summaries[0].centres.clone());
@@ -52,7 +53,8 @@ pub(crate) fn align(
         let shift = shift * (cells.len() as f32 / (cells.len() as f32 + HALF_TRUSTED));
         cells.iter().for_each(|&cell| scores.row_mut(cell).scaled_add(1.0, &shift));
         if is_growing {
-            reference = concatenate![Axis(0), reference, own.centres.select(Axis(0), &unmatched) + shift];
+            reference =
+                concatenate![Axis(0), reference, own.centres.select(Axis(0), &unmatched) + shift];
         }
     }
     Ok(reference)
@@ -94,9 +96,10 @@ fn shift_onto(
         let squares = nearest.squared_distances.iter().map(|&square| f64::from(square));
         let typical = median(squares.clone()).unwrap_or(0.0).max(1e-20);
         gaps = squares.map(|square| (square / typical) as f32).collect();
-        let weight = |(gap, size): (&f32, &f32)| size / (1.0 + gap * knob("gm", 1.0)).powi(2);
+        let weight = |(gap, size): (&f32, &f32)| size / (1.0 + gap).powi(2);
         let weights: Array1<f32> = gaps.iter().zip(&own.sizes).map(weight).collect();
-        shift += &(weights.dot(&(reference.select(Axis(0), &nearest.labels) - moved)) / weights.sum());
+        shift +=
+            &(weights.dot(&(reference.select(Axis(0), &nearest.labels) - moved)) / weights.sum());
     }
     Ok((shift, (0..gaps.len()).filter(|&anchor| gaps[anchor] > 2.0).collect()))
 }

@@ -26,7 +26,8 @@ impl Nearest {
         nearest.entries.par_chunks_mut(count).for_each(|row| {
             let closest = row[0].value;
             for entry in row.iter_mut() {
-                entry.value = if entry.value > closest { (closest / entry.value).powi(2) } else { 1.0 };
+                entry.value =
+                    if entry.value > closest { (closest / entry.value).powi(2) } else { 1.0 };
             }
             let sum: f32 = row.iter().map(|entry| entry.value).sum();
             row.iter_mut().for_each(|entry| entry.value /= sum);
@@ -37,7 +38,11 @@ impl Nearest {
     /// The weighted mean of `value(cell, landmark)`, which lies from 0 to 1.
     pub fn mean(&self, value: impl Fn(usize, usize) -> f64 + Sync) -> Vec<f64> {
         let of_cell = |cell: usize| {
-            let terms = self.0.row(cell).iter().map(|near| f64::from(near.value) * value(cell, near.index()));
+            let terms = self
+                .0
+                .row(cell)
+                .iter()
+                .map(|near| f64::from(near.value) * value(cell, near.index()));
             terms.sum::<f64>().min(1.0)
         };
         (0..self.0.rows()).into_par_iter().map(of_cell).collect()
@@ -48,7 +53,8 @@ impl Nearest {
         let of_cell = |cell: usize| {
             let (row, mut support) = (self.0.row(cell), [0.0; NEAREST]);
             for (support, candidate) in support.iter_mut().zip(row) {
-                let alike = row.iter().filter(|near| labels[near.index()] == labels[candidate.index()]);
+                let alike =
+                    row.iter().filter(|near| labels[near.index()] == labels[candidate.index()]);
                 *support = alike.map(|near| near.value).sum::<f32>();
             }
             labels[row[largest(&support)].index()]
@@ -57,7 +63,13 @@ impl Nearest {
     }
 
     /// The mean confidence of the landmarks, counting those of another domain as zero.
-    pub fn confidence(&self, labels: &[usize], (known, confidence): (&[usize], &[f64])) -> Vec<f64> {
-        self.mean(|cell, landmark| f64::from(known[landmark] == labels[cell]) * confidence[landmark])
+    pub fn confidence(
+        &self,
+        labels: &[usize],
+        (known, confidence): (&[usize], &[f64]),
+    ) -> Vec<f64> {
+        self.mean(|cell, landmark| {
+            f64::from(known[landmark] == labels[cell]) * confidence[landmark]
+        })
     }
 }

@@ -34,7 +34,3 @@ pub mod trajectory;
 pub use error::{Error, Result};
 pub use parallel::with_threads;
 pub use progress::{Progress, Stage};
-
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(format!("K_{name}")).map_or(default, |value| value.parse().unwrap())
-}

@@ -26,7 +26,8 @@ impl Frame {
 
     pub fn project_sparse(&self, data: &Csr, progress: &Progress) -> Result<Array2<f32>> {
         let (axes, shape) = (self.axes.as_standard_layout(), (data.rows(), self.axes.ncols()));
-        let values = Tiled::new(data, progress)?.product(axes.as_slice().expect("row-major"), shape.1);
+        let values =
+            Tiled::new(data, progress)?.product(axes.as_slice().expect("row-major"), shape.1);
         Ok(matrix(shape, values) - self.centre.dot(&self.axes))
     }
 }
@@ -49,12 +50,7 @@ pub(crate) fn of_dense(mut data: Array2<f32>, count: usize) -> Result<Components
 
 /// The same within a subspace that iteration has turned towards the leading axes. The data is
 /// never centred, and so stays sparse.
-pub(crate) fn of_sparse(
-    data: &Csr,
-    count: usize,
-    seed: i32,
-    progress: &Progress,
-) -> Result<Components> {
+pub(crate) fn of_sparse(data: &Csr, count: usize, progress: &Progress) -> Result<Components> {
     let (cells, genes, by_gene) = (data.rows(), data.columns, data.transposed());
     let centre: Array1<f32> =
         by_gene.row_sums().iter().map(|sum| (sum / cells as f64) as f32).collect();
@@ -65,7 +61,8 @@ pub(crate) fn of_sparse(
     };
     let project = |basis: &Array2<f32>| times(&plain, basis) - centre.dot(basis);
 
-    let mut rng = stream(seed, Purpose::Components, 0);
+    // The weakest components do not converge, and should not change with the seed.
+    let mut rng = stream(0, Purpose::Components, 0);
     let mut basis = Array2::from_shape_simple_fn((genes, width), || rng.random_range(-1.0..1.0));
     for _ in 0..ROUNDS {
         progress.check()?;
@@ -112,7 +109,7 @@ mod tests {
         })
         .unwrap();
         let (found, expected) =
-            (of_sparse(&sparse, 4, 1, &progress).unwrap(), of_dense(sparse.to_dense(), 4).unwrap());
+            (of_sparse(&sparse, 4, &progress).unwrap(), of_dense(sparse.to_dense(), 4).unwrap());
         assert_close(&found.scores.abs(), &expected.scores.abs(), 1e-3, "scores");
         assert_close(
             &found.frame.project_sparse(&sparse, &progress).unwrap(),

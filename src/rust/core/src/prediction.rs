@@ -10,7 +10,7 @@ use crate::order::{groups, inverse, pick};
 use crate::pca::{self, Frame};
 use crate::random::{Purpose, stream, subset};
 use crate::space::GraphSettings;
-use crate::{Error, Progress, Result, correction, knob};
+use crate::{Error, Progress, Result, correction};
 use candle_core::Device;
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use serde::{Deserialize, Serialize};
@@ -88,7 +88,9 @@ impl Model {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let checked = bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum);
+        let checked = bytes
+            .split_last_chunk()
+            .filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum);
         checked.and_then(|(body, _)| postcard::from_bytes(body).ok()).ok_or_else(damaged)
     }
 
@@ -106,27 +108,46 @@ impl Model {
             return Err(damaged());
         }
         let adjacency = layout.graph(&self.preparation.graph, progress)?;
-        let frame = self.embedder.frame("input").map(|frame| on_shared_genes(frame, &genes)).transpose()?;
+        let frame =
+            self.embedder.frame("input").map(|frame| on_shared_genes(frame, &genes)).transpose()?;
         let normaliser = self.normaliser(data, genes, progress)?;
-        let (mut input, has_counts) = Input::read(data.counts, layout, (&normaliser, frame.as_ref()), progress)?;
+        let (mut input, has_counts) =
+            Input::read(data.counts, layout, (&normaliser, frame.as_ref()), progress)?;
         let anchors = self.embedder.find("input.anchors").filter(|_| correct);
         if let (Input::Components(scores), Some(anchors)) = (&mut input, anchors) {
             let batches = pick(data.batches, &layout.order);
-            correction::align(scores, (&adjacency, &batches), Some(anchors.clone()), seed, progress)?;
+            correction::align(
+                scores,
+                (&adjacency, &batches),
+                Some(anchors.clone()),
+                seed,
+                progress,
+            )?;
         }
-        let cells =
-            embed_all(&self.embedder, (&input, &has_counts), (layout, &adjacency), (seed, &Device::Cpu), progress)?;
+        let cells = embed_all(
+            &self.embedder,
+            (&input, &has_counts),
+            (layout, &adjacency),
+            (seed, &Device::Cpu),
+            progress,
+        )?;
 
         progress.begin("Labelling cells")?;
         let (points, known) = (self.frame.project(cells.embedding.view()), &self.known);
         let psm = Nearest::find(self.examples.clone(), points.view(), seed, progress)?
             .mean(|_, example| known.psm[example]);
         let separate = |points: ArrayView2<f32>| product(points, self.discriminants.view());
-        let nearest = Nearest::find(separate(self.examples.view()), separate(points.view()).view(), seed, progress)?;
+        let nearest = Nearest::find(
+            separate(self.examples.view()),
+            separate(points.view()).view(),
+            seed,
+            progress,
+        )?;
         let mut labels = nearest.vote(&known.labels);
         if let (Some(states), true) = (&cells.states, self.preparation.redraws) {
             let order = &layout.order;
-            let redrawn = redraw(&pick(&labels, order), &pick(states, order), &adjacency, progress)?.0;
+            let redrawn =
+                redraw(&pick(&labels, order), &pick(states, order), &adjacency, progress)?.0;
             labels = pick(&redrawn, &inverse(order));
         }
         let confidence = nearest.confidence(&labels, (&known.labels, &known.confidence));
@@ -135,13 +156,25 @@ impl Model {
 
     /// Scales cells so that the shared genes have the counts that they had in the fit, whatever
     /// else the section measured.
-    fn normaliser(&self, data: &Data, genes: Vec<Option<usize>>, progress: &Progress) -> Result<Normaliser> {
+    fn normaliser(
+        &self,
+        data: &Data,
+        genes: Vec<Option<usize>>,
+        progress: &Progress,
+    ) -> Result<Normaliser> {
         let Preparation { total, deviations, cap, mean_counts, .. } = &self.preparation;
-        let expected: f64 = genes.iter().zip(mean_counts).filter_map(|(gene, mean)| gene.and(Some(mean))).sum();
-        let mut normaliser =
-            Normaliser { genes, counted: Vec::new(), total: *total, deviations: deviations.clone(), cap: *cap };
+        let expected: f64 =
+            genes.iter().zip(mean_counts).filter_map(|(gene, mean)| gene.and(Some(mean))).sum();
+        let mut normaliser = Normaliser {
+            genes,
+            counted: Vec::new(),
+            total: *total,
+            deviations: deviations.clone(),
+            cap: *cap,
+        };
         let order = &data.layout.order;
-        let gauged: Vec<usize> = order.iter().copied().step_by(order.len().div_ceil(GAUGED_CELLS)).collect();
+        let gauged: Vec<usize> =
+            order.iter().copied().step_by(order.len().div_ceil(GAUGED_CELLS)).collect();
         data.counts.visit(&gauged, &mut |counts, columns| {
             normaliser.counted = vec![true; counts.genes];
             let found: f64 = normaliser.mean_counts(counts, columns, progress)?.iter().sum();
@@ -155,7 +188,10 @@ impl Model {
 }
 
 fn damaged() -> Error {
-    Error::input("The model is damaged.", "Make it again with `GetModel()`, and store it with `saveRDS()`.")
+    Error::input(
+        "The model is damaged.",
+        "Make it again with `GetModel()`, and store it with `saveRDS()`.",
+    )
 }
 
 /// `matrix^power`, for a symmetric matrix with `ridge` added to its eigenvalues.
@@ -170,9 +206,12 @@ fn power(matrix: ArrayView2<f32>, ridge: f32, power: f32) -> Result<Array2<f32>>
 fn on_shared_genes(mut frame: Frame, genes: &[Option<usize>]) -> Result<Frame> {
     const RIDGE: f32 = 0.05;
     if genes.contains(&None) {
-        (0..genes.len()).filter(|&gene| genes[gene].is_none()).for_each(|gene| frame.axes.row_mut(gene).fill(0.0));
+        (0..genes.len())
+            .filter(|&gene| genes[gene].is_none())
+            .for_each(|gene| frame.axes.row_mut(gene).fill(0.0));
         let overlap = product(frame.axes.t(), frame.axes.view());
-        frame.axes = product(frame.axes.view(), power(overlap.view(), RIDGE, -1.0)?.view()) * (1.0 + RIDGE);
+        frame.axes =
+            product(frame.axes.view(), power(overlap.view(), RIDGE, -1.0)?.view()) * (1.0 + RIDGE);
     }
     Ok(frame)
 }
@@ -182,7 +221,7 @@ fn discriminants(points: ArrayView2<f32>, labels: &[usize]) -> Result<Array2<f32
     let count = labels.iter().max().map_or(1, |top| top + 1);
     let means = group_means(points, labels, count).select(Axis(0), labels);
     let residuals = &points - &means;
-    let ridge = knob("lda", 0.01) * points.pow2().sum() / points.ncols() as f32 + 1e-12;
+    let ridge = 0.01 * points.pow2().sum() / points.ncols() as f32 + 1e-12;
     let whitening = power(product(residuals.t(), residuals.view()).view(), ridge, -0.5)?;
     let apart = means.dot(&whitening);
     let (_, directions) = symmetric_eigen(product(apart.t(), apart.view()).view())?;

@@ -5,7 +5,7 @@ use super::states::{self, BOOKS};
 use crate::dense::{matrix, product};
 use crate::distance::point;
 use crate::sparse::Csr;
-use crate::{Progress, Result, knob};
+use crate::{Progress, Result};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 
 /// What a cell gains, in nats, by having all its neighbours in its own domain.
@@ -34,8 +34,12 @@ pub(super) fn merge_down(
     let mut left = labels.clone();
     while left.len() > wanted {
         progress.check()?;
-        let pairs = left.iter().enumerate().flat_map(|(rank, &b)| left[..rank].iter().map(move |&a| [b, a]));
-        let [from, into] = pairs.max_by(|&x, &y| f64::total_cmp(&gains[x], &gains[y])).expect("two are left");
+        let pairs = left
+            .iter()
+            .enumerate()
+            .flat_map(|(rank, &b)| left[..rank].iter().map(move |&a| [b, a]));
+        let [from, into] =
+            pairs.max_by(|&x, &y| f64::total_cmp(&gains[x], &gains[y])).expect("two are left");
         taken.push(gains[[from, into]]);
         linkage.merge(from, into);
         left.retain(|&group| group != from);
@@ -74,7 +78,8 @@ pub(super) struct Potts {
 fn entropy(states: ArrayView1<f64>) -> f64 {
     let weighted_log = |share: f64| if share > 1e-12 { share * share.ln() } else { 0.0 };
     let books = BOOKS as f64;
-    weighted_log(states.sum() / books) - states.iter().map(|&share| weighted_log(share)).sum::<f64>() / books
+    weighted_log(states.sum() / books)
+        - states.iter().map(|&share| weighted_log(share)).sum::<f64>() / books
 }
 
 impl Potts {
@@ -84,7 +89,9 @@ impl Potts {
         let mut around = vec![0.0; cells * groups];
         for (sums, edges) in around.chunks_exact_mut(groups).zip(adjacency.iter()) {
             for edge in edges {
-                sums.iter_mut().zip(point(memberships, edge.index())).for_each(|(sum, share)| *sum += share);
+                sums.iter_mut()
+                    .zip(point(memberships, edge.index()))
+                    .for_each(|(sum, share)| *sum += share);
             }
         }
         let contacts = product(memberships.t(), matrix((cells, groups), around).view());
@@ -101,7 +108,7 @@ impl Linkage for Potts {
     fn gain(&self, a: usize, b: usize) -> f64 {
         let joined = entropy((&self.states.row(a) + &self.states.row(b)).view());
         let border = self.contacts[[a, b]] + self.contacts[[b, a]];
-        f64::from(knob("beta", COHESION as f32)) * border - (joined - self.entropies[a] - self.entropies[b])
+        COHESION * border - (joined - self.entropies[a] - self.entropies[b])
     }
 
     fn merge(&mut self, from: usize, into: usize) {
@@ -119,19 +126,75 @@ pub(super) struct Average {
 
 impl Average {
     pub fn new(means: ArrayView2<f32>, sizes: Array1<f64>) -> Self {
-        let products = product(means, means.t()).mapv(f64::from) * &sizes * sizes.view().insert_axis(Axis(1));
+        let products =
+            product(means, means.t()).mapv(f64::from) * &sizes * sizes.view().insert_axis(Axis(1));
         Self { products, sizes }
     }
 }
 
 impl Linkage for Average {
     fn gain(&self, a: usize, b: usize) -> f64 {
-        let (x, y) = (self.sizes[a], self.sizes[b]);
-        self.products[[a, b]] / (x * y) * (x * y / (x + y)).powf(-f64::from(knob("size", 0.0)))
+        self.products[[a, b]] / (self.sizes[a] * self.sizes[b])
     }
 
     fn merge(&mut self, from: usize, into: usize) {
         add_row_and_column(&mut self.products, from, into);
         self.sizes[into] += self.sizes[from];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sparse::Entry;
+    use crate::testing::uniform;
+
+    /// The mean log-probability of the cells' states within their groups, plus their cohesion.
+    fn objective(labels: &[usize], states: &[u32], adjacency: &Csr) -> f64 {
+        let of_cell = |cell: usize| {
+            let group: Vec<usize> =
+                (0..labels.len()).filter(|&other| labels[other] == labels[cell]).collect();
+            let log_share = |row: usize| {
+                let alike = group
+                    .iter()
+                    .filter(|&&other| states::rows(states[other]).any(|own| own == row));
+                (alike.count() as f64 / group.len() as f64).ln()
+            };
+            let agreeing =
+                adjacency.row(cell).iter().filter(|edge| labels[edge.index()] == labels[cell]);
+            states::rows(states[cell]).map(log_share).sum::<f64>() / BOOKS as f64
+                + COHESION * agreeing.count() as f64 / 2.0
+        };
+        (0..labels.len()).map(of_cell).sum::<f64>() / labels.len() as f64
+    }
+
+    #[test]
+    fn the_gains_of_merging_add_up_to_the_change_in_the_potts_objective() {
+        let progress = Progress::default();
+        let ring = (0..90)
+            .flat_map(|cell| [1, 89].map(|step| (cell, Entry::new((cell + step) % 90, 1.0))));
+        let adjacency = Csr::from_pairs((90, 90), ring);
+        let states = states::of(uniform((90, 3), 1).view(), 1, &progress).unwrap();
+        let labels: Vec<usize> = (0..90).map(|cell| cell * cell / 100 % 7).collect();
+        let memberships =
+            Array2::from_shape_fn((90, 7), |(cell, group)| f32::from(labels[cell] == group));
+        let mut potts = Potts::new(memberships.view(), &states, &adjacency);
+        let (merged, gains) = merge_down(&mut potts, (7, 3), &progress).unwrap();
+        let change = objective(&crate::order::pick(&merged, &labels), &states, &adjacency)
+            - objective(&labels, &states, &adjacency);
+        assert!((gains.iter().sum::<f64>() - change).abs() < 1e-5 && change > 0.05);
+    }
+
+    #[test]
+    fn average_linkage_weighs_groups_by_their_size() {
+        let means =
+            ndarray::arr2(&[[1.0, 0.0, 0.0], [0.9, 0.0, 0.5], [0.0, 0.3, 1.0], [0.0, 1.0, 0.0]]);
+        let merged = |sizes: [f64; 4]| {
+            let mut average = Average::new(means.view(), sizes.into_iter().collect());
+            merge_down(&mut average, (4, 2), &Progress::default()).unwrap().0
+        };
+        // The third group's mean product with the first two is 0.05 or 0.45, and 0.3 with the last.
+        assert_eq!(merged([9.0, 1.0, 1.0, 1.0]), [0, 0, 1, 1]);
+        assert_eq!(merged([1.0, 9.0, 1.0, 1.0]), [0, 0, 0, 1]);
     }
 }

@@ -16,8 +16,6 @@ const BLOCK: usize = 512;
 pub(super) struct Fitting {
     /// Added to each variance, as a share of the mean variance of the points.
     pub ridge: f64,
-    /// Whether components have equal weights, which keeps small ones alive.
-    pub is_even: bool,
     /// The gain in mean log-likelihood below which a fit has converged.
     pub tolerance: f64,
 }
@@ -39,14 +37,20 @@ struct Sums {
 
 impl Sums {
     fn new(components: usize, dims: usize) -> Self {
-        Self { sizes: Array1::from_elem(components, 1e-10), points: Array2::zeros((components, dims)) }
+        Self {
+            sizes: Array1::from_elem(components, 1e-10),
+            points: Array2::zeros((components, dims)),
+        }
     }
 
     fn add(&mut self, memberships: ArrayView2<f32>, points: ArrayView2<f32>) {
         let mut part = vec![0.0; self.points.len()];
         product_into(&mut part, memberships, points.t());
         self.points.iter_mut().zip(part).for_each(|(sum, term)| *sum += f64::from(term));
-        self.sizes.iter_mut().zip(memberships.rows()).for_each(|(size, row)| *size += f64::from(row.sum()));
+        self.sizes
+            .iter_mut()
+            .zip(memberships.rows())
+            .for_each(|(size, row)| *size += f64::from(row.sum()));
     }
 }
 
@@ -95,9 +99,7 @@ impl Mixture {
             .mapv(|variance| (variance + fitting.ridge * typical).max(1e-5 * typical));
         let precision = (&axes / &variances).dot(&axes.t());
         let slopes = precision.dot(&means);
-        // A component that has lost every point stays empty.
-        let weights = shares.mapv(|share| if fitting.is_even && share > 1e-9 { 1.0 } else { share });
-        let intercepts = weights.ln() - 0.5 * (&slopes * &means).sum_axis(Axis(0));
+        let intercepts = shares.ln() - 0.5 * (&slopes * &means).sum_axis(Axis(0));
         Ok(Self {
             baseline: -0.5 * (variances.ln().sum() + (precision * scatter).sum()),
             intercepts: intercepts.mapv(|value| value as f32),
@@ -129,7 +131,9 @@ fn softmax_columns(scores: &mut [f32], width: usize) -> f64 {
         || {
             let (mut tops, mut sums) = (vec![f32::MIN; width], vec![0.0; width]);
             for row in scores.chunks_exact(width) {
-                tops.iter_mut().zip(row).for_each(|(top, &score)| *top = if score > *top { score } else { *top });
+                tops.iter_mut()
+                    .zip(row)
+                    .for_each(|(top, &score)| *top = if score > *top { score } else { *top });
             }
             for row in scores.chunks_exact_mut(width) {
                 row.iter_mut().zip(&tops).for_each(|(score, top)| *score -= top);
@@ -140,7 +144,9 @@ fn softmax_columns(scores: &mut [f32], width: usize) -> f64 {
                 row.iter_mut().zip(&sums).for_each(|(value, sum)| *value /= sum);
             }
             // Sums lie between 1 and the number of components, so products of a few stay finite.
-            let logs = sums.chunks(16).map(|sums| sums.iter().map(|&sum| f64::from(sum)).product::<f64>().ln());
+            let logs = sums
+                .chunks(16)
+                .map(|sums| sums.iter().map(|&sum| f64::from(sum)).product::<f64>().ln());
             logs.sum::<f64>() + tops.iter().map(|&top| f64::from(top)).sum::<f64>()
         },
     )

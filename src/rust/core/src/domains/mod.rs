@@ -127,13 +127,18 @@ fn best_of_starts(
     if let Method::Mixture = settings.cluster_method {
         let centre = column_means(sample.view());
         let columns = (&sample - &centre).t().as_standard_layout().into_owned();
-        let fitting = Fitting { ridge: 0.0, is_even: false, tolerance: 1e-4 };
-        let mixture = highest(
-            starts.map(|start| Mixture::fit(columns.view(), (&start?.1.labels, k), fitting, progress)),
-        )?;
+        let fitting = Fitting { ridge: 0.0, tolerance: 1e-4 };
+        let mixture =
+            highest(starts.map(|start| {
+                Mixture::fit(columns.view(), (&start?.1.labels, k), fitting, progress)
+            }))?;
         let label_block = |block: ArrayView2<f32>| {
             let memberships = mixture.memberships((&block - &centre).t()).0;
-            memberships.columns().into_iter().map(|cell| largest(&cell.to_vec())).collect::<Vec<_>>()
+            memberships
+                .columns()
+                .into_iter()
+                .map(|cell| largest(&cell.to_vec()))
+                .collect::<Vec<_>>()
         };
         return Ok(points.axis_chunks_iter(Axis(0), 4096).flat_map(label_block).collect());
     }

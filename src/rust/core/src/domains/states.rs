@@ -34,7 +34,10 @@ pub(crate) fn of(scores: ArrayView2<f32>, seed: i32, progress: &Progress) -> Res
     let mut states = vec![0; scores.nrows()];
     for centres in books.collect::<Result<Vec<_>>>()? {
         let codes = assign(&all, centres.view(), progress)?.labels;
-        states.iter_mut().zip(codes).for_each(|(state, code)| *state = *state << BITS | code as u32);
+        states
+            .iter_mut()
+            .zip(codes)
+            .for_each(|(state, code)| *state = *state << BITS | code as u32);
     }
     Ok(states)
 }

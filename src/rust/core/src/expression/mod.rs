@@ -14,6 +14,9 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use std::num::NonZeroUsize;
 
+/// In counts of the median cell. A smaller one makes too much of the step from no count to one.
+const PSEUDOCOUNT: f64 = 3.0;
+
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GeneRule {
@@ -25,7 +28,7 @@ pub enum GeneRule {
 #[derive(Clone, Debug, Deserialize)]
 pub struct ExpressionSettings {
     pub min_cells: NonZeroUsize,
-    /// What each cell's total is scaled to; the median total when absent.
+    /// What each cell's total is scaled to; a share of the median total when absent.
     pub scale_factor: Option<f64>,
     pub gene_rule: GeneRule,
     pub n_features: NonZeroUsize,
@@ -146,11 +149,12 @@ impl Normaliser {
         let candidates: Vec<usize> = (0..counts.genes).filter(|&gene| counted[gene]).collect();
         let totals = reader.totals(&counted);
         let total = settings.scale_factor.unwrap_or_else(|| {
-            median(totals.iter().copied().filter(|&total| total > 0.0)).unwrap_or(1.0)
+            median(totals.iter().copied().filter(|&total| total > 0.0)).unwrap_or(1.0) / PSEUDOCOUNT
         });
         let factors: Vec<f64> = totals.iter().map(|&own| size_factor(own, total)).collect();
-        let moments =
-            |genes: &[usize]| reader.moments(genes, |row, value| logged(counts, value, factors[row]));
+        let moments = |genes: &[usize]| {
+            reader.moments(genes, |row, value| logged(counts, value, factors[row]))
+        };
         let of_genes = |genes: &[usize]| -> Result<Self> {
             let deviation =
                 |gene: Moments| if gene.variance > 0.0 { gene.variance.sqrt() } else { 1.0 };
@@ -165,7 +169,9 @@ impl Normaliser {
         let wanted = settings.n_features.get();
         let genes = match (chosen, settings.gene_rule) {
             (Some(chosen), _) => chosen.to_vec(),
-            _ if candidates.len() <= wanted => candidates,
+            (_, GeneRule::CellRanger | GeneRule::SeuratV3) if candidates.len() <= wanted => {
+                candidates
+            }
             (_, GeneRule::CellRanger) => {
                 variable_genes::cell_ranger(&candidates, &moments(&candidates)?, wanted)
             }
@@ -185,7 +191,12 @@ impl Normaliser {
     }
 
     /// Cells x genes.
-    pub(crate) fn apply(&self, counts: Counts, cells: &[usize], progress: &Progress) -> Result<Csr> {
+    pub(crate) fn apply(
+        &self,
+        counts: Counts,
+        cells: &[usize],
+        progress: &Progress,
+    ) -> Result<Csr> {
         let mut columns = vec![None; counts.genes];
         for (column, gene) in self.genes.iter().enumerate() {
             gene.inspect(|&gene| columns[gene] = Some(column));
@@ -213,7 +224,8 @@ impl Normaliser {
     ) -> Result<Vec<f64>> {
         let reader = Reader { counts, order: cells, progress };
         let totals = reader.totals(&self.counted);
-        let sums = reader.gene_sums(|row, _, value| [value * size_factor(totals[row], self.total)])?;
+        let sums =
+            reader.gene_sums(|row, _, value| [value * size_factor(totals[row], self.total)])?;
         let filled = totals.iter().filter(|&&total| total > 0.0).count().max(1) as f64;
         Ok(self.genes.iter().map(|gene| gene.map_or(0.0, |gene| sums[gene][0] / filled)).collect())
     }

@@ -2,9 +2,13 @@ use super::*;
 use crate::testing::{Columns, assert_close, fixture, settings};
 use ndarray::{Array2, s};
 
-fn prepared(dense: &Array2<f64>, settings: &ExpressionSettings) -> Result<Expression> {
-    let order: Vec<usize> = (0..dense.nrows()).collect();
-    prepare(Columns::new(dense).counts(), &order, None, settings, &Progress::default())
+fn prepared(dense: &Array2<f64>, settings: &ExpressionSettings) -> Result<(Vec<usize>, Csr)> {
+    let (columns, progress) = (&(0..dense.nrows()).collect::<Vec<_>>(), Progress::default());
+    let (matrix, adjacency) = (Columns::new(dense), &Csr::empty(0));
+    let cells = Cells { columns, adjacency, batches: &[] };
+    let normaliser = Normaliser::learn(matrix.counts(), &cells, None, settings, &progress)?;
+    let values = normaliser.apply(matrix.counts(), columns, &progress)?;
+    Ok((normaliser.genes.into_iter().flatten().collect(), values))
 }
 
 fn rule(name: &str, min_cells: usize, genes: usize, scale_max: Option<f64>) -> ExpressionSettings {
@@ -15,11 +19,11 @@ fn rule(name: &str, min_cells: usize, genes: usize, scale_max: Option<f64>) -> E
 fn both_recipes_match_scanpy() {
     let reference = fixture("expression");
     for (name, min_cells, scale_max) in [("cell_ranger", 3, None), ("seurat_v3", 5, Some(10.0))] {
-        let found =
+        let (genes, values) =
             prepared(&reference.precise("counts"), &rule(name, min_cells, 120, scale_max)).unwrap();
-        assert_eq!(found.genes, reference.get::<Vec<usize>>(&format!("{name}.genes")), "{name}");
+        assert_eq!(genes, reference.get::<Vec<usize>>(&format!("{name}.genes")), "{name}");
         let expected = reference.matrix(&format!("{name}.values"));
-        assert_close(found.matrix.to_dense().slice(s![..8, ..]), &expected, 1e-5, name);
+        assert_close(values.to_dense().slice(s![..8, ..]), &expected, 1e-5, name);
     }
 }
 
@@ -36,9 +40,9 @@ fn empty_cells_and_identical_genes_give_finite_values() {
     let mut dense = Array2::from_shape_fn((30, 40), |(cell, gene)| ((cell + gene % 2) % 3) as f64);
     dense.row_mut(4).fill(0.0);
     for name in ["cell_ranger", "seurat_v3"] {
-        let found = prepared(&dense, &rule(name, 3, 10, Some(10.0))).unwrap();
-        assert!(found.genes.len() >= 10 && found.matrix.row(4).is_empty());
-        assert!(found.matrix.entries.iter().all(|entry| entry.value.is_finite()));
+        let (genes, values) = prepared(&dense, &rule(name, 3, 10, Some(10.0))).unwrap();
+        assert!(genes.len() >= 10 && values.row(4).is_empty());
+        assert!(values.entries.iter().all(|entry| entry.value.is_finite()));
     }
 }
 

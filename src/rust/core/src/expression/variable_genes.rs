@@ -7,6 +7,9 @@ use crate::sparse::Csr;
 use crate::{Progress, Result};
 use rayon::prelude::*;
 
+/// The spatial rule keeps this many genes even if they show no pattern.
+const MIN_SPATIAL_GENES: usize = 100;
+
 /// Dispersion, standardised by the median and MAD of genes with a similar mean. Ties are all kept.
 pub(super) fn cell_ranger(genes: &[usize], moments: &[Moments], wanted: usize) -> Vec<usize> {
     let means = sorted(moments.iter().map(|gene| gene.mean));
@@ -60,7 +63,8 @@ pub(super) fn seurat_v3(reader: &Reader, genes: &[usize], wanted: usize) -> Resu
     Ok(highest(genes, score, wanted))
 }
 
-/// Geary's autocorrelation: how much less neighbours differ than any two cells of a batch.
+/// Geary's autocorrelation: how much less neighbours differ than any two cells of a batch. Genes
+/// within two standard errors of no pattern add only noise, and are left out.
 pub(super) fn spatial(
     genes: &[usize],
     values: &Csr,
@@ -100,7 +104,9 @@ pub(super) fn spatial(
         by_chance.iter_mut().zip(sums).for_each(|(all, sum)| *all += sum * sum / edges.max(1.0));
     }
     let score = |i: usize| (products[i] - by_chance[i]) / (squares[i] - by_chance[i]).max(1e-6);
-    Ok(highest(genes, score, wanted))
+    let standard_error = (2.0 / cells.adjacency.entries.len() as f64).sqrt();
+    let clear = (0..width).filter(|&i| score(i) > 2.0 * standard_error).count();
+    Ok(highest(genes, score, wanted.min(clear.max(MIN_SPATIAL_GENES))))
 }
 
 fn highest(genes: &[usize], score: impl Fn(usize) -> f64, wanted: usize) -> Vec<usize> {

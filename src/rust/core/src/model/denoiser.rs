@@ -8,11 +8,11 @@ use super::encoder::Encoder;
 use super::parameters::{Layer, Parameters};
 use super::spaceflow::{Penalty, SpaceFlowSettings};
 use super::{Draw, Network};
+use crate::Result;
 use crate::dense::select;
 use crate::ops::{Features, Graph, Tape};
 use crate::random::{Purpose, stream};
 use crate::space::{Layout, Patch};
-use crate::{Result, knob};
 use candle_core::Tensor;
 use ndarray::{Array2, ArrayView2, s};
 use rand::seq::SliceRandom;
@@ -26,6 +26,7 @@ const DEALS: usize = 3;
 #[derive(Clone, Debug, Deserialize)]
 pub struct DenoiserSettings {
     pub spaceflow: SpaceFlowSettings,
+    pub contrast_weight: f32,
     pub reconstruction_weight: f32,
     /// The network's share of the embedding; the rest is the averaged input.
     pub network_share: f32,
@@ -46,6 +47,7 @@ pub(super) struct Denoiser {
     pub decoder: Tensor,
     critic: Tensor,
     penalty: Penalty,
+    contrast_weight: f32,
     reconstruction_weight: f32,
 }
 
@@ -65,24 +67,26 @@ impl Denoiser {
         (parameters, seed): (&mut Parameters, i32),
     ) -> Result<Self> {
         let (mut rng, mut masks) = (stream(seed, Purpose::Masks, 0), Vec::new());
-        let folds = (knob("folds", FOLDS as f32) as usize).min(patch.core.len());
+        let folds = FOLDS.min(patch.core.len());
         // A rectifier keeps a factor, so scaling the visible cells makes up for the hidden ones.
         let whole = with_ones(scores) * (folds as f32 / (folds - 1) as f32);
         for _ in 0..DEALS {
             let mut dealt = patch.core.clone();
             dealt.shuffle(&mut rng);
             for fold in 0..folds {
-                let mut cells: Vec<usize> = dealt.iter().copied().skip(fold).step_by(folds).collect();
+                let mut cells: Vec<usize> =
+                    dealt.iter().copied().skip(fold).step_by(folds).collect();
                 cells.sort_unstable();
                 let mut visible = whole.clone();
                 cells.iter().for_each(|&cell| visible.row_mut(cell).fill(0.0));
                 masks.push(Mask {
                     visible: Features::dense(visible, &parameters.device)?,
-                    hidden: Features::dense(select(scores, &cells), &parameters.device)?.of_cells(&cells)?,
+                    hidden: Features::dense(select(scores, &cells), &parameters.device)?
+                        .of_cells(&cells)?,
                 });
             }
         }
-        let (inputs, width) = (scores.ncols(), knob("width", settings.spaceflow.n_dims.get() as f32) as usize);
+        let (inputs, width) = (scores.ncols(), settings.spaceflow.n_dims.get());
         let Layer { weight, bias } = parameters.convolution("layer2", (width, width), 1)?;
         let steps = [
             ("layer1.weight", parameters.glorot("layer1.weight", (inputs + 1, width), 1)?),
@@ -97,6 +101,7 @@ impl Denoiser {
             decoder: parameters.linear("decoder", (inputs, width + 1), width)?,
             critic: parameters.linear("critic", (width, width), width)?,
             penalty: Penalty::new(layout, &settings.spaceflow)?,
+            contrast_weight: settings.contrast_weight,
             reconstruction_weight: settings.reconstruction_weight / inputs as f32,
             masks,
             graph,
@@ -108,7 +113,7 @@ impl Network for Denoiser {
     fn add_loss<'a>(&'a self, tape: &mut Tape<'a>, draw: &Draw) -> Result<()> {
         let mask = &self.masks[draw.epoch % self.masks.len()];
         let paired = self.encoder.run(tape, (&mask.visible, &self.graph), Some(&draw.shuffle))?;
-        tape.contrast(&paired, &self.critic, knob("con", 1.0), false)?;
+        tape.contrast(&paired, &self.critic, self.contrast_weight, false)?;
         self.penalty.add(tape, &paired, draw.key)?;
         tape.reconstruction(&paired, &self.decoder, &mask.hidden, self.reconstruction_weight)
     }

@@ -16,7 +16,7 @@ use ndarray::{Array2, Axis, s};
 use serde::{Deserialize, Serialize};
 
 /// Cells that are embedded at once, with a border.
-const STRETCH: usize = 65_536;
+const STRETCH: usize = if cfg!(test) { 700 } else { 65_536 };
 /// Steps of averaging within the denoiser.
 const DENOISER_STEPS: f32 = 2.0;
 
@@ -83,7 +83,8 @@ impl Embedder {
         let (cells, mut embedding) = (order.len(), Array2::zeros((0, 0)));
         for first in (0..cells).step_by(STRETCH) {
             progress.report("Embedding", first / STRETCH, cells.div_ceil(STRETCH))?;
-            let patch = Patch::around(adjacency, (first..cells.min(first + STRETCH)).collect(), hops);
+            let patch =
+                Patch::around(adjacency, (first..cells.min(first + STRETCH)).collect(), hops);
             let part = self.embed_patch(input, &patch, device, progress)?;
             // Squared distances between cells must not overflow either.
             if !part.iter().all(|value| value.abs() < 1e15) {
@@ -124,7 +125,8 @@ impl Embedder {
         let scores = select(scores.view(), &patch.cells) / unit[[0, 0]];
         let hidden = encode(Features::dense(with_ones(scores.view()), device)?)?;
         let width = hidden.ncols();
-        let decoded = product(hidden.view(), decoder.slice(s![.., ..width]).t()) + decoder.column(width);
+        let decoded =
+            product(hidden.view(), decoder.slice(s![.., ..width]).t()) + decoder.column(width);
         let mut blend = smooth(scores, &patch.adjacency, steps.min(DENOISER_STEPS), progress)?;
         blend.zip_mut_with(&decoded, |own, decoded| *own += share * (decoded - *own));
         let blend = smooth(blend, &patch.adjacency, steps - DENOISER_STEPS, progress)?;

@@ -33,18 +33,25 @@ impl Input {
         let (mut parts, mut has_counts) = (Vec::new(), vec![false; cells]);
         for (rows, first) in rows.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
             progress.report("Reading the counts", first / BLOCK, cells.div_ceil(BLOCK))?;
-            source.visit(&(first..first + rows.len()).collect::<Vec<_>>(), &mut |counts, columns| {
-                let values = normaliser.apply(counts, columns, progress)?;
-                rows.iter().zip(values.iter()).for_each(|(&row, genes)| has_counts[row] = !genes.is_empty());
-                match frame {
-                    Some(frame) => {
-                        let block = frame.project_sparse(&values, progress)?;
-                        rows.iter().zip(block.rows()).for_each(|(&row, own)| scores.row_mut(row).assign(&own));
+            source.visit(
+                &(first..first + rows.len()).collect::<Vec<_>>(),
+                &mut |counts, columns| {
+                    let values = normaliser.apply(counts, columns, progress)?;
+                    rows.iter()
+                        .zip(values.iter())
+                        .for_each(|(&row, genes)| has_counts[row] = !genes.is_empty());
+                    match frame {
+                        Some(frame) => {
+                            let block = frame.project_sparse(&values, progress)?;
+                            rows.iter()
+                                .zip(block.rows())
+                                .for_each(|(&row, own)| scores.row_mut(row).assign(&own));
+                        }
+                        None => parts.push(values),
                     }
-                    None => parts.push(values),
-                }
-                Ok(())
-            })?;
+                    Ok(())
+                },
+            )?;
         }
         let input = match frame {
             Some(_) => Self::Components(scores),
@@ -60,7 +67,12 @@ impl Input {
         }
     }
 
-    pub(super) fn features(&self, cells: &[usize], device: &Device, progress: &Progress) -> Result<Features> {
+    pub(super) fn features(
+        &self,
+        cells: &[usize],
+        device: &Device,
+        progress: &Progress,
+    ) -> Result<Features> {
         match self {
             Self::Genes(values) => Features::sparse(values.select(cells), device, progress),
             Self::Components(scores) => Features::dense(select(scores.view(), cells), device),

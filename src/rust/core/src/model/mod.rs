@@ -35,8 +35,9 @@ use parameters::Parameters;
 use serde::Deserialize;
 use std::num::NonZeroUsize;
 
-/// Cells in a tile of the training sample.
+/// Cells in a tile of the training sample, and the width of its border in edges.
 const TILE: usize = 256;
+const BORDER: usize = 2;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -113,17 +114,20 @@ pub fn fit(
 ) -> Result<Fit> {
     let (layout, device, seed) = (&data.layout, &hardware.device, settings.seed);
     let adjacency = layout.graph(&settings.graph, progress)?;
-    let hops = match &settings.network {
-        NetworkSettings::Stdgcc(own) => own.hidden.len() + 1,
-        _ => 2,
-    };
     let budget = settings.sample_size.map_or(usize::MAX, NonZeroUsize::get);
-    let patch = Patch::sample(&adjacency, (budget, TILE), hops, &mut stream(seed, Purpose::Tiles, 0));
+    let patch =
+        Patch::sample(&adjacency, (budget, TILE), BORDER, &mut stream(seed, Purpose::Tiles, 0));
     let batches = pick(data.batches, &layout.order);
-    let sample = Sample { layout: layout.select(&patch.cells), batches: pick(&batches, &patch.cells), patch };
+    let sample = Sample {
+        layout: layout.select(&patch.cells),
+        batches: pick(&batches, &patch.cells),
+        patch,
+    };
 
-    let (normaliser, mean_counts, frame) = sample.learn_input(data.counts, chosen, settings, progress)?;
-    let (mut input, has_counts) = Input::read(data.counts, layout, (&normaliser, frame.as_ref()), progress)?;
+    let (normaliser, mean_counts, frame) =
+        sample.learn_input(data.counts, chosen, settings, progress)?;
+    let (mut input, has_counts) =
+        Input::read(data.counts, layout, (&normaliser, frame.as_ref()), progress)?;
     let mut weights: Weights =
         frame.into_iter().flat_map(|frame| Embedder::frame_weights("input", frame)).collect();
     if let (Input::Components(scores), true) = (&mut input, settings.correct_batches) {
@@ -132,7 +136,13 @@ pub fn fit(
     }
     let (embedder, history) = sample.train(&input, weights, settings, device, progress)?;
     Ok(Fit {
-        cells: embed_all(&embedder, (&input, &has_counts), (layout, &adjacency), (seed, device), progress)?,
+        cells: embed_all(
+            &embedder,
+            (&input, &has_counts),
+            (layout, &adjacency),
+            (seed, device),
+            progress,
+        )?,
         mean_neighbours: adjacency.entries.len() as f64 / adjacency.rows() as f64,
         history,
         normaliser,
@@ -153,7 +163,10 @@ pub(crate) fn embed_all(
     Ok(Embedded {
         states: states.transpose()?.map(|states| pick(&states, &rows)),
         embedding: embedder.embed((input, adjacency), &layout.order, device, progress)?,
-        grounded: rows.iter().map(|&row| has_counts[row] && !adjacency.row(row).is_empty()).collect(),
+        grounded: rows
+            .iter()
+            .map(|&row| has_counts[row] && !adjacency.row(row).is_empty())
+            .collect(),
     })
 }
 
@@ -175,12 +188,13 @@ impl Sample {
         let mut learnt = None;
         source.visit(&self.layout.order, &mut |counts, columns| {
             let cells = Cells { columns, adjacency: &self.patch.adjacency, batches: &self.batches };
-            let normaliser = Normaliser::learn(counts, &cells, chosen, &settings.expression, progress)?;
+            let normaliser =
+                Normaliser::learn(counts, &cells, chosen, &settings.expression, progress)?;
             let mean_counts = normaliser.mean_counts(counts, columns, progress)?;
             let frame = settings.input_pcs.map(|count| -> Result<Frame> {
                 progress.begin("Reducing the input")?;
                 let values = normaliser.apply(counts, columns, progress)?;
-                Ok(pca::of_sparse(&values, count.get(), settings.seed, progress)?.frame)
+                Ok(pca::of_sparse(&values, count.get(), progress)?.frame)
             });
             learnt = Some((normaliser, mean_counts, frame.transpose()?));
             Ok(())
@@ -200,7 +214,8 @@ impl Sample {
         let (Self { patch, layout, batches }, seed) = (self, settings.seed);
         let mut parameters = Parameters::new(seed, device);
         let mut run = |network: &dyn Network, parameters: &Parameters| -> Result<History> {
-            let history = trainer::train(network, parameters, batches, &settings.schedule, seed, progress)?;
+            let history =
+                trainer::train(network, parameters, batches, &settings.schedule, seed, progress)?;
             weights.extend(network.encoder(&mut Tape::new(progress))?.store()?);
             Ok(history)
         };
@@ -209,7 +224,8 @@ impl Sample {
             NetworkSettings::Spaceflow(own) => {
                 let mixing = Mixing::Convolution { edge: 1.0, own: 1.0 };
                 let graph = mixing.graph(&patch.adjacency, device)?;
-                let network = spaceflow::SpaceFlow::new(features()?, graph, layout, own, &mut parameters)?;
+                let network =
+                    spaceflow::SpaceFlow::new(features()?, graph, layout, own, &mut parameters)?;
                 (mixing, run(&network, &parameters)?)
             }
             NetworkSettings::Stdgcc(own) => {
@@ -221,12 +237,18 @@ impl Sample {
             NetworkSettings::Denoiser(own) => {
                 let scores = input.components().ok_or(Error::internal("no components"))?;
                 let scores = select(scores.view(), &patch.cells);
-                let steps = own.smoothing.unwrap_or_else(|| needed_steps(scores.view(), &patch.adjacency));
-                let unit = scores.mapv(f64::from).pow2().mean().unwrap_or(0.0).sqrt().max(1e-6) as f32;
+                let steps =
+                    own.smoothing.unwrap_or_else(|| needed_steps(scores.view(), &patch.adjacency));
+                let unit =
+                    scores.mapv(f64::from).pow2().mean().unwrap_or(0.0).sqrt().max(1e-6) as f32;
                 let mixing = Mixing::Denoising { steps, share: own.network_share };
                 let tissue = (mixing.graph(&patch.adjacency, device)?, patch, layout);
-                let network =
-                    denoiser::Denoiser::new((scores / unit).view(), tissue, own, (&mut parameters, seed))?;
+                let network = denoiser::Denoiser::new(
+                    (scores / unit).view(),
+                    tissue,
+                    own,
+                    (&mut parameters, seed),
+                )?;
                 let history = run(&network, &parameters)?;
                 weights.push(("input.unit".into(), arr2(&[[unit]])));
                 weights.push(("decoder".into(), to_array(&network.decoder)?));

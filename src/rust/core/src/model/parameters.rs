@@ -41,12 +41,22 @@ impl Parameters {
     }
 
     /// `copies` Glorot-uniform matrices side by side.
-    pub fn glorot(&mut self, name: &str, (inputs, outputs): (usize, usize), copies: usize) -> Result<Tensor> {
+    pub fn glorot(
+        &mut self,
+        name: &str,
+        (inputs, outputs): (usize, usize),
+        copies: usize,
+    ) -> Result<Tensor> {
         self.uniform(name, (inputs, copies * outputs), (6.0 / (inputs + outputs) as f32).sqrt())
     }
 
     /// `copies` graph convolutions side by side, with zero biases.
-    pub fn convolution(&mut self, name: &str, shape: (usize, usize), copies: usize) -> Result<Layer> {
+    pub fn convolution(
+        &mut self,
+        name: &str,
+        shape: (usize, usize),
+        copies: usize,
+    ) -> Result<Layer> {
         let width = copies * shape.1;
         Ok(Layer {
             weight: self.glorot(&format!("{name}.weight"), shape, copies)?,

@@ -113,7 +113,11 @@ impl Stdgcc {
 impl Network for Stdgcc {
     fn add_loss<'a>(&'a self, tape: &mut Tape<'a>, draw: &Draw) -> Result<()> {
         let settings = &self.settings;
-        let mut paired = self.fold_encoder(tape)?.run(tape, (&self.features, &self.graph), Some(&draw.shuffle))?;
+        let mut paired = self.fold_encoder(tape)?.run(
+            tape,
+            (&self.features, &self.graph),
+            Some(&draw.shuffle),
+        )?;
         if settings.variational {
             paired = tape.sample(&paired, draw.key, settings.kl_weight)?;
         }
@@ -129,7 +133,11 @@ impl Network for Stdgcc {
     }
 
     fn encoder(&self, tape: &mut Tape) -> Result<Encoder> {
-        let steps = self.fold_encoder(tape)?.0.into_iter().chain([("slope".into(), self.slopes.clone())]);
-        steps.map(|(name, tensor)| Ok((name, self.means(&tensor)?))).collect::<Result<_>>().map(Encoder)
+        let steps =
+            self.fold_encoder(tape)?.0.into_iter().chain([("slope".into(), self.slopes.clone())]);
+        steps
+            .map(|(name, tensor)| Ok((name, self.means(&tensor)?)))
+            .collect::<Result<_>>()
+            .map(Encoder)
     }
 }

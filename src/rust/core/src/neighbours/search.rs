@@ -86,25 +86,40 @@ impl Index {
     }
 
     /// The nearest points to each of `queries`, by their rows in the input.
-    pub fn nearest_to(&self, queries: ArrayView2<f32>, k: usize, progress: &Progress) -> Result<Csr> {
+    pub fn nearest_to(
+        &self,
+        queries: ArrayView2<f32>,
+        k: usize,
+        progress: &Progress,
+    ) -> Result<Csr> {
         let mut found = self.search(queries, false, k, progress)?;
         found.entries.iter_mut().for_each(|entry| entry.column = self.order[entry.index()] as u32);
         Ok(found)
     }
 
-    fn search(&self, queries: ArrayView2<f32>, are_own: bool, k: usize, progress: &Progress) -> Result<Csr> {
+    fn search(
+        &self,
+        queries: ArrayView2<f32>,
+        are_own: bool,
+        k: usize,
+        progress: &Progress,
+    ) -> Result<Csr> {
         let len = self.order.len();
         // Neighbouring queries visit much the same lists, so a batch reuses each panel from cache.
         let batches = blocks(queries.nrows(), 128).map(|batch| {
             let mut visitors = vec![Vec::new(); self.lists.len()];
             for (slot, query) in batch.clone().enumerate() {
-                self.lists_to_visit(point(queries, query)).into_iter().for_each(|list| visitors[list].push(slot));
+                self.lists_to_visit(point(queries, query))
+                    .into_iter()
+                    .for_each(|list| visitors[list].push(slot));
             }
             // The most visited lists go first: they tighten the bounds soonest.
             let mut visits: Vec<_> =
                 self.lists.iter().zip(visitors).filter(|visit| !visit.1.is_empty()).collect();
             visits.sort_by_key(|(_, slots)| Reverse(slots.len()));
-            let mut best: Vec<Best> = batch.map(|row| Best::new(point(queries, row), are_own.then_some(row), k)).collect();
+            let mut best: Vec<Best> = batch
+                .map(|row| Best::new(point(queries, row), are_own.then_some(row), k))
+                .collect();
             for (list, slots) in visits {
                 progress.check()?;
                 self.scan(list, &slots, &mut best);

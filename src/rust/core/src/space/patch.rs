@@ -45,7 +45,9 @@ impl Patch {
         for _ in 0..hops {
             for index in ring.clone() {
                 let others = adjacency.row(cells[index]).iter().map(|edge| edge.index());
-                cells.extend(others.filter(|&other| std::mem::replace(&mut slots[other], 1) == OUTSIDE));
+                cells.extend(
+                    others.filter(|&other| std::mem::replace(&mut slots[other], 1) == OUTSIDE),
+                );
             }
             ring = ring.end..cells.len();
         }
@@ -55,7 +57,9 @@ impl Patch {
         for &cell in &cells {
             let others = adjacency.row(cell).iter().map(|edge| slots[edge.index()]);
             within.push_row(
-                others.filter(|&slot| slot != OUTSIDE).map(|slot| Entry::new(slot as usize - 1, 1.0)),
+                others
+                    .filter(|&slot| slot != OUTSIDE)
+                    .map(|slot| Entry::new(slot as usize - 1, 1.0)),
             );
         }
         let core = core.into_iter().map(|cell| slots[cell] as usize - 1).collect();

@@ -5,13 +5,15 @@ use crate::ops::{Graph, to_array, to_tensor};
 use crate::pca::column_means;
 use crate::random::{Purpose, stream};
 use crate::sparse::Csr;
-use crate::{Progress, Result, knob};
+use crate::{Progress, Result};
 use candle_core::Device;
 use ndarray::{Array2, ArrayView2, s};
 use rand::seq::IndexedRandom;
 
 /// The most steps of averaging that a tissue is found to need.
 const MAX_STEPS: f32 = 16.0;
+/// Steps for each unit of noise-to-signal ratio times reach, in edges.
+const STEPS_PER_NEED: f32 = 0.6;
 /// Components in which the signal is measured.
 const COMPONENTS: usize = 30;
 /// Walks over which it is measured, from all cells together.
@@ -56,7 +58,8 @@ pub(crate) fn needed_steps(scores: ArrayView2<f32>, adjacency: &Csr) -> f32 {
             };
             onward.clear();
             let others = adjacency.row(last).iter().map(|edge| edge.index());
-            onward.extend(others.filter(|&other| !earlier.iter().any(|&cell| touches(cell, other))));
+            onward
+                .extend(others.filter(|&other| !earlier.iter().any(|&cell| touches(cell, other))));
             let Some(&next) = onward.choose(&mut rng) else { break };
             path.push(next);
         }
@@ -76,6 +79,6 @@ pub(crate) fn needed_steps(scores: ArrayView2<f32>, adjacency: &Csr) -> f32 {
     let [own, shared, far] = [&own, &near, &far].map(|covariance| (covariance * &near).sum());
     let noise = (own - shared) / shared;
     let reach = 2.0 / (shared / far.clamp(0.01 * shared, 0.99 * shared)).ln();
-    let steps = knob("t", 0.6) * (noise * reach) as f32;
+    let steps = STEPS_PER_NEED * (noise * reach) as f32;
     if steps.is_nan() { 1.0 } else { steps.clamp(0.0, MAX_STEPS) }
 }

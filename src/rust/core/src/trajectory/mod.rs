@@ -70,7 +70,8 @@ pub(crate) fn most_remote(
             Ok(sums.into_iter().take(count).map(|(cell, _)| cell).collect())
         };
     let mut rng = stream(seed, Purpose::Trajectory, 0);
-    let mut draw = |count| Panels::of_rows(points, subset(points.nrows(), count, &mut rng).into_iter());
+    let mut draw =
+        |count| Panels::of_rows(points, subset(points.nrows(), count, &mut rng).into_iter());
     let mut candidates = candidates.to_vec();
     if candidates.len() > MEASURED {
         let centre = column_means(points).insert_axis(Axis(0));

@@ -1,0 +1,60 @@
+# interfaces.R RESULT: times every exported function through each interface, on simulated tissue of three sizes.
+library(SpaceFlowR)
+source(system.file("benchmarks", "sections.R", package = "SpaceFlowR"))
+
+genes <- paste0("gene", 1:400)
+pairs <- data.frame(ligand = genes[1:100], receptor = genes[101:200], pathway = paste0("pathway", 1:10))
+gene_sets <- split(genes, paste0("set", 1:20))
+
+time_steps <- function(cells, interface) {
+  costs <- list()
+  # Quick steps are run again, and the least time is kept.
+  step <- function(name, code) {
+    code <- rlang::enquo(code)
+    cost <- cost_of(rlang::eval_tidy(code))
+    if (cost$seconds < 1.5) cost$seconds <- min(cost$seconds, system.time(rlang::eval_tidy(code), FALSE)[["elapsed"]])
+    costs[[name]] <<- data.frame(cells, interface, step = name, cost[c("seconds", "mb")])
+    cost$value
+  }
+  drawing <- function(name, plot) {
+    plot <- rlang::enquo(plot)
+    step(name, ggplot2::ggsave(tempfile(fileext = ".pdf"), rlang::eval_tidy(plot), width = 8, height = 6))
+  }
+  as <- sub("matrix", "list", interface)
+  tissue <- step("SimulateTissue", SimulateTissue(cells, 400, 9, as, layout = "scattered", depth = 120, seed = 7))
+  counts <- if (interface == "matrix") tissue$counts
+  coords <- if (interface == "matrix") tissue$coords
+  object <- if (interface == "matrix") counts else tissue
+
+  step("RunStDGCC", RunStDGCC(object, 9, coords = coords, epochs = 10, verbose = FALSE))
+  fit <- step("RunSpaceFlow", RunSpaceFlow(object, 9, coords = coords, verbose = FALSE))
+  chosen <- step("FindDomains", FindDomains(fit, verbose = FALSE))
+  step("RunPSM", RunPSM(fit, root.domain = 2, verbose = FALSE))
+  step("RenameDomains", RenameDomains(fit, c("1" = "First")))
+  model <- step("GetModel", GetModel(fit))
+  step("PredictDomains", PredictDomains(object, model, coords = coords, verbose = FALSE))
+  step("CompareDomains", CompareDomains(tissue$truth, rev(tissue$truth)))
+  step("SummariseDomains", SummariseDomains(fit, counts = counts))
+  markers <- step("FindDomainMarkers", FindDomainMarkers(fit, counts = counts))
+  trends <- step("FindPSMGenes", FindPSMGenes(fit, counts = counts))
+  terms <- step("EnrichGO", EnrichGO(markers, gene_sets, max.p.adj = 1, verbose = FALSE))
+  paga <- step("FindPAGA", FindPAGA(fit))
+  signals <- step("FindCommunication", FindCommunication(fit, pairs, counts = counts, verbose = FALSE))
+  drawing("PlotDomains", PlotDomains(fit))
+  drawing("PlotPSM", PlotPSM(fit))
+  drawing("PlotTraining", PlotTraining(fit))
+  drawing("PlotDomainNumber", PlotDomainNumber(chosen))
+  drawing("PlotMarkers", PlotMarkers(fit, markers, counts = counts))
+  drawing("PlotPSMGenes", PlotPSMGenes(fit, trends, counts = counts))
+  drawing("PlotEnrichment", PlotEnrichment(terms))
+  drawing("PlotPAGA", PlotPAGA(fit, paga))
+  drawing("PlotCommunication", PlotCommunication(fit, signals))
+  stopifnot(setequal(names(costs), getNamespaceExports("SpaceFlowR")))
+  do.call(rbind, costs)
+}
+
+interfaces <- c("matrix", "Seurat", "SpatialExperiment")
+# Loading packages and compiling R code is no part of a step.
+for (interface in interfaces) time_steps(600, interface)
+cases <- rbind(expand.grid(interface = interfaces, cells = c(4000, 140000), stringsAsFactors = FALSE), list("matrix", 14000))
+saveRDS(do.call(rbind, Map(time_steps, cases$cells, cases$interface)), commandArgs(trailingOnly = TRUE))

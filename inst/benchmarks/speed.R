@@ -1,0 +1,60 @@
+# The default recipe's time and memory.
+
+speed_tables <- list(
+  machine = function() {
+    processor <- sub(".*: ", "", grep("model name", readLines("/proc/cpuinfo"), value = TRUE)[1])
+    data.frame(Processor = processor, Cores = parallel::detectCores(), R = format(getRversion()))
+  },
+  speed = function() {
+    million <- tempfile()
+    saveRDS(tiled(read_section(xenium), 8), million, compress = FALSE)
+    row <- function(label, data, n.domains, banksy, runs) {
+      ours <- function(n.domains) {
+        found <- lapply(seq_len(runs), function(seed) unlist(measure("RunSpaceFlow", data, n.domains = n.domains, seed = seed)))
+        as.list(rowMeans(do.call(cbind, found)))
+      }
+      told <- ours(n.domains)
+      data.frame(
+        Data = label, Time = figure(told$seconds, " s"), `Choosing the number` = figure(ours(NULL)$seconds, " s"),
+        `Peak above the input` = figure(told$mb, " MB"), `Peak of the process` = figure(told$total.mb, " MB"),
+        BANKSY = if (is.null(banksy)) "" else paste0(figure(banksy$seconds, " s, "), figure(banksy$peak_mb, " MB")),
+        check.names = FALSE
+      )
+    }
+    rbind(
+      row("DLPFC 151673, 3,639 x 5,000", visium, 7, peer("banksy", visium), 3),
+      row("`starmap_3d`, 33,598 x 28", folder("starmap_3d", "BS10"), 7, NULL, 1),
+      row("`xenium_pancreas`, 140,702 x 377", xenium, 10, peer("banksy", xenium, NULL, "--domains", 10), 1),
+      row("The same, tiled to 1,125,616", million, 10, NULL, 1)
+    )
+  },
+  disk = function() {
+    in_trixie("inst/benchmarks/from-disk.R", "build/from-disk.rds")
+    found <- readRDS("build/from-disk.rds")
+    data.frame(
+      Cells = figure(found$cells), Time = figure(found$seconds, " s"), `Reading alone` = figure(found$reading, " s"),
+      `Peak of the process` = figure(found$total.mb, " MB"), `Above the input` = figure(found$mb, " MB"),
+      Estimated = figure(found$estimate, " MB"), ARI = decimals(found$ARI), check.names = FALSE
+    )
+  },
+  interfaces = function() {
+    in_trixie("inst/benchmarks/interfaces.R", "build/interfaces.rds")
+    found <- readRDS("build/interfaces.rds")
+    of <- function(cells, interface, part = "seconds") found[found$cells == cells & found$interface == interface, part]
+    times <- function(cells) {
+      do.call(paste, c(lapply(unique(found$interface), function(name) decimals(of(cells, name), 2)), sep = " / "))
+    }
+    growth <- function(part, unit, digits) {
+      paste0(decimals(of(14000, "matrix", part), digits), " to ", decimals(of(140000, "matrix", part), digits), unit)
+    }
+    data.frame(
+      Function = paste0("`", unique(found$step), "()`"), `4,000 cells` = times(4000), `140,000 cells` = times(140000),
+      `Time, 14,000 to 140,000` = growth("seconds", " s", 2), Memory = growth("mb", " MB", 0), check.names = FALSE
+    )
+  },
+  interrupts = function() {
+    moments <- c(0.3, 0.8, 1.5, 2.5, 3.5, 4.5, 5.5)
+    delays <- vapply(moments, function(after) measure("RunSpaceFlow", xenium, interrupt.after = after)$delay, 0)
+    data.frame(Interrupts = length(moments), `Longest wait` = sprintf("%.2f s", max(delays)), check.names = FALSE)
+  }
+)

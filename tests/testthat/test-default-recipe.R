@@ -1,0 +1,108 @@
+source(system.file("benchmarks", "simulations.R", package = "SpaceFlowR"), local = TRUE)
+
+fit_fully <- function(planted, ...) quick(planted$counts, coords = planted$coords, ..., epochs = NULL)
+
+test_that("the stored weights reproduce the default embedding in base R", {
+  fit <- quick_matrix(radius = 110, smoothing = 3, input.pcs = 12, n.dims = 12)
+  weights <- fit$model$weights
+  totals <- Matrix::colSums(tissue$counts)
+  x <- log1p(t(as.matrix(tissue$counts)) / totals * sort(totals)[201] / 3)
+  x <- pmin(scale(x, center = FALSE, scale = apply(x, 2, sd)), 10)
+  project <- function(x, name) sweep(x, 2, weights[[paste0(name, ".centre")]]) %*% weights[[paste0(name, ".axes")]]
+  z <- project(x, "input") / weights$input.unit[1]
+  near <- as.matrix(dist(tissue$coords)) <= 110
+  step <- near / outer(rowSums(near), rowSums(near), pmax)
+  diag(step) <- 1 - rowSums(step) + diag(step)
+  rectify <- function(x, slopes) pmax(x, 0) + sweep(pmin(x, 0), 2, slopes, "*")
+  hidden <- rectify(cbind(z, 1) %*% weights$layer1.weight, weights$layer1.slope) %*% weights$layer2.weight
+  hidden <- rectify(sweep(step %*% step %*% hidden, 2, weights$layer2.biases[2, ], "+"), weights$layer2.slope)
+  blend <- step %*% (cbind(hidden, 1) %*% t(weights$decoder) + step %*% step %*% z) / 2
+  expect_equal(unname(project(blend, "output")), embedding_of(fit), tolerance = 1e-4)
+})
+
+test_that("the spatial rule keeps the genes with the lowest Geary's C", {
+  fit <- quick_matrix(radius = 110, n.features = 30, scale.factor = 100)
+  x <- log1p(t(as.matrix(tissue$counts)) / Matrix::colSums(tissue$counts) * 100)
+  edges <- which(as.matrix(dist(tissue$coords)) <= 110 & !diag(400), arr.ind = TRUE)
+  geary <- colMeans((x[edges[, 1], ] - x[edges[, 2], ])^2) / apply(x[edges[, 1], ], 2, var)
+  expect_setequal(fit$model$features, names(sort(geary))[1:30])
+})
+
+test_that("noisier tissue is smoothed more", {
+  steps <- vapply(c(30, 300, 3000), function(depth) {
+    planted <- SimulateTissue(1500, 100, 4, as = "list", depth = depth)
+    quick(planted$counts, coords = planted$coords, n.domains = 1, epochs = 1)$model$smoothing
+  }, 0)
+  expect_true(steps[1] > steps[2] && steps[2] > steps[3])
+})
+
+test_that("the planted number of domains is chosen, reported and plotted", {
+  for (planted_number in c(3, 6)) {
+    planted <- SimulateTissue(1500, 200, planted_number, as = "list")
+    expect_match(said(fit <- fit_fully(planted, verbose = TRUE)), paste("Chose", planted_number, "domains"))
+    expect_gt(CompareDomains(fit$domain, planted$truth)$ARI, 0.9)
+    curve <- drawn(PlotDomainNumber(fit))
+    expect_equal(curve$x[which.max(curve$y)], planted_number)
+  }
+  expect_error(PlotDomainNumber(FindDomains(fit, n.domains = 4)), "not chosen")
+})
+
+test_that("domains are numbered along the pSM, and doubtful cells are the wrong ones", {
+  planted <- SimulateTissue(1500, 100, 5, as = "list", depth = 40, layout = "scattered")
+  fit <- fit_fully(planted, n.domains = 5, root.cell = which.min(planted$gradient))
+  is_right <- as.integer(fit$domain) == as.integer(planted$truth)
+  expect_gt(mean(is_right), 0.85)
+  expect_true(all(fit$confidence >= 0 & fit$confidence <= 1))
+  expect_gt(mean(fit$confidence[is_right]), mean(fit$confidence[!is_right]) + 0.2)
+  finer <- FindDomains(fit, n.domains = 8, threads = 2)
+  expect_false(is.unsorted(tapply(finer$psm, finer$domain, mean)))
+  expect_false(is.unsorted(rev(table(FindDomains(fit, n.domains = 8, numbering = "size", threads = 2)$domain))))
+})
+
+test_that("small nests and thin lines survive the smoothing", {
+  withr::local_seed(1)
+  spots <- simulate_fine_structures(50, is.spots = TRUE)
+  expect_gt(min(recovery(fit_fully(spots, n.domains = 5)$domain, spots$truth)$overlap), 0.75)
+  cells <- simulate_fine_structures(70)
+  found <- recovery(fit_fully(cells, n.domains = 5)$domain, cells$truth)
+  expect_setequal(found$domain, 1:5)
+  expect_gt(min(found$recall), 0.5)
+})
+
+test_that("a resolution selects Leiden, and a small panel still gets 50 dimensions", {
+  fit <- quick_matrix(tissue$counts[1:20, ], resolution = 0.5)
+  expect_identical(fit$domains[c("cluster.method", "resolution")], list(cluster.method = "leiden", resolution = 0.5))
+  expect_identical(ncol(fit$embedding), 50L)
+  expect_error(quick_matrix(resolution = 1, cluster.method = "consensus"), "no `resolution`")
+  expect_error(quick_matrix(input.pcs = NULL), "paper")
+})
+
+test_that("batches are aligned without evening out an absent or a private domain", {
+  withr::local_seed(1)
+  cohort <- simulate_uneven_cohort(4500)
+  for (run in list(RunSpaceFlow, function(...) RunStDGCC(..., hidden = 32, n.dims = 16))) {
+    fit <- fit_fully(cohort, sample.by = cohort$sample, n.domains = 6, run = run)
+    found <- recovery(fit$domain, cohort$truth)
+    expect_gt(min(found$overlap), 0.7)
+    expect_lt(mean(fit$domain[cohort$sample == "sample2"] == found$domain[2]), 0.02)
+    expect_lt(mean(fit$domain[cohort$sample != "sample3"] == found$domain[6]), 0.02)
+  }
+  # Each section's first layer, against the distance between two layers.
+  apart <- function(...) {
+    embedding <- fit_fully(cohort, sample.by = cohort$sample, n.domains = 1, ...)$embedding
+    centre <- function(sample, layer) colMeans(embedding[cohort$sample == sample & cohort$truth == layer, ])
+    sum((centre("sample1", 1) - centre("sample2", 1))^2) / sum((centre("sample1", 1) - centre("sample1", 3))^2)
+  }
+  expect_lt(apart(), apart(batch.by = FALSE) / 5)
+})
+
+test_that("learning from a sample labels every cell as well as learning from all", {
+  planted <- SimulateTissue(6000, 100, 4, as = "list", layout = "scattered")
+  root <- which.min(planted$gradient)
+  for (method in c("consensus", "leiden", "mixture")) {
+    fit <- fit_fully(planted, n.domains = 4, sample.size = 2000, root.cell = root, cluster.method = method)
+    expect_gt(CompareDomains(fit$domain, planted$truth)$ARI, 0.85)
+    expect_gt(cor(fit$psm, planted$gradient, method = "spearman"), 0.93)
+    expect_identical(fit$psm[root], 0)
+  }
+})
