@@ -28,7 +28,8 @@ show_progress <- function(state, is_new, frame) {
   counted <- state$total > 0
   if (is_new) {
     format <- if (counted) {
-      "{cli::pb_name}{cli::pb_bar} {cli::pb_current} of at most {cli::pb_total}"
+      unit <- if (state$stage == "Training") "epoch" else "block"
+      paste("{cli::pb_name}{cli::pb_bar}", unit, "{cli::pb_current} of at most {cli::pb_total}")
     } else {
       "{cli::pb_spin} {cli::pb_name}"
     }

@@ -140,7 +140,8 @@ check_model <- function(model, call) {
     format = is.integer, name = is.character, domains = is.character, method = is.character, settings = is.list,
     features = is.character, bytes = is.raw
   )
-  if (!all(mapply(function(accepts, value) accepts(value) && length(value) > 0, parts, model[names(parts)]))) {
+  is_whole <- mapply(function(accepts, value) accepts(value) && length(value) > 0, parts, model[names(parts)])
+  if (!all(is_whole) || !length(model$means) %in% c(0, length(model$features))) {
     refuse_damaged(call)
   }
 }
@@ -153,7 +154,7 @@ label_section <- function(tissue, plan, threads, verbose, call) {
   features <- plan$model$features
   rows <- match(make.unique(features), make.unique(as.character(rownames(tissue$counts))), nomatch = 0L)
   # Joining sections with different panels fills the unmeasured genes with zeros.
-  sampled <- thin_out(seq_len(ncol(tissue$counts)), 5000)
+  sampled <- thin_out(seq_len(ncol(tissue$counts)), 500)
   detected <- detections(tissue$counts, sampled, call)
   is_absent <- rows > 0 & !rows %in% which(detected > 0)
   is_expected <- plan$model$means * length(sampled) >= 20

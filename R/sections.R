@@ -17,13 +17,16 @@ over_sections <- function(tissue, sections, step, plan, threads, verbose, call) 
   # A section is meant to travel, however large it is.
   rlang::local_options(future.globals.maxSize = Inf)
   futures <- lapply(sections, function(rows) {
-    future::future(
-      quote(step(section, plan, threads %||% unname(future::availableCores()), FALSE, NULL)),
-      substitute = FALSE, seed = NULL, packages = c("SpaceFlowR", attr(class(tissue$counts), "package")),
-      globals = list(section = tissue_section(tissue, rows), step = step, plan = plan, threads = threads, `%||%` = `%||%`)
-    )
+    task <- list(step = step, section = tissue_section(tissue, rows), plan = plan, threads = threads, run = on_worker)
+    packages <- c("SpaceFlowR", attr(class(tissue$counts), "package"))
+    future::future(task$run(task), globals = list(task = task), packages = setdiff(packages, ".GlobalEnv"), seed = NULL)
   })
   Map(function(name, started) naming_section(name, future::value(started)), names(sections), futures)
+}
+
+# A worker keeps to the cores that it was given.
+on_worker <- function(task) {
+  task$step(task$section, task$plan, task$threads %||% unname(future::availableCores()), FALSE, NULL)
 }
 
 # What the core needs of some rows of the tissue.

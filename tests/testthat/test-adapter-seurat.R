@@ -75,7 +75,9 @@ test_that("later steps follow a subset, and ask for a new fit after a merge", {
   expect_identical(part$spaceflow_psm[["cell150"]], 0)
   expect_setequal(drawn(PlotDomains(part))$y, tissue$coords[101:300, 2])
   expect_error(FindDomains(merge(fitted, part, add.cell.ids = c("a", "b"), merge.dr = TRUE)), "again")
-  expect_error(PlotPSM(SeuratObject::RenameCells(fitted, add.cell.id = "a")), "renamed")
+  renamed <- SeuratObject::RenameCells(part, add.cell.id = "a")
+  expect_identical(drawn(PlotPSM(renamed)), drawn(PlotPSM(part)))
+  expect_identical(unname(FindDomains(renamed, n.domains = 2)$spaceflow_domain), unname(FindDomains(part, 2)$spaceflow_domain))
 })
 
 test_that("a failed call leaves the object unchanged", {

@@ -26,8 +26,9 @@ test_that("Visium array indices give the six true neighbours", {
 
 test_that("three coordinates give a three-dimensional graph", {
   solid <- cbind(tissue$coords, z = rep(c(0, 5000), 200))
-  expect_match(said(fit <- quick_matrix(coords = solid, verbose = TRUE)), "knn graph")
-  expect_false(identical(fit$loss, quick_matrix(graph = "knn")$loss))
+  expect_match(said(fit <- quick_matrix(coords = solid, recipe = "paper", verbose = TRUE)), "knn graph")
+  expect_false(identical(fit$loss, quick_matrix(graph = "knn", recipe = "paper")$loss))
+  expect_false(identical(quick_matrix(coords = solid)$loss, reference$loss))
   expect_error(quick_matrix(coords = solid, graph = "alpha"), "two coordinates")
 })
 

@@ -6,7 +6,7 @@ use crate::dense::{product_into, symmetric_eigen};
 use crate::parallel::vectorised;
 use crate::{Progress, Result};
 use ndarray::{Array1, Array2, ArrayView2, Axis};
-use wide::f32x8;
+use std::f32::consts::{LN_2, LOG2_E};
 
 const MAX_ROUNDS: usize = 200;
 /// Points whose memberships stay in the cache.
@@ -140,8 +140,9 @@ fn softmax_columns(scores: &mut [f32], width: usize) -> f64 {
                 exponentiate(row);
                 sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += *value);
             }
+            let scales: Vec<f32> = sums.iter().map(|sum: &f32| sum.recip()).collect();
             for row in scores.chunks_exact_mut(width) {
-                row.iter_mut().zip(&sums).for_each(|(value, sum)| *value /= sum);
+                row.iter_mut().zip(&scales).for_each(|(value, scale)| *value *= scale);
             }
             // Sums lie between 1 and the number of components, so products of a few stay finite.
             let logs = sums
@@ -152,13 +153,37 @@ fn softmax_columns(scores: &mut [f32], width: usize) -> f64 {
     )
 }
 
-/// For values up to zero. The floor keeps slow subnormal numbers out.
+/// For values up to zero, to five digits, in a form that takes the width of the caller's SIMD.
+/// The floor keeps slow subnormal numbers out.
 #[inline(always)]
 pub(super) fn exponentiate(values: &mut [f32]) {
     const FLOOR: f32 = -30.0;
-    let (whole, rest) = values.as_chunks_mut::<8>();
-    for lanes in whole {
-        *lanes = f32x8::from(*lanes).fast_max(f32x8::splat(FLOOR)).exp().to_array();
+    // Adding this leaves the nearest integer in the lowest bits.
+    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+    for value in values {
+        let x = if *value > FLOOR { *value } else { FLOOR };
+        let rounded = x * LOG2_E + ROUNDER;
+        let rest = x - (rounded - ROUNDER) * LN_2;
+        let terms = [1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+        let series = terms.iter().fold(1.0 / 120.0, |sum, term| sum * rest + term);
+        *value = f32::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 23));
     }
-    rest.iter_mut().for_each(|value| *value = value.max(FLOOR).exp());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_exponential_is_right_to_five_digits() {
+        let points: Vec<f32> = (0..4000).map(|step| -0.01 * step as f32).collect();
+        let mut found = points.clone();
+        exponentiate(&mut found);
+        assert!(
+            points
+                .iter()
+                .zip(found)
+                .all(|(x, found)| (found / x.max(-30.0).exp() - 1.0).abs() < 1e-5)
+        );
+    }
 }
