@@ -11,7 +11,7 @@ INSTALL = tools/install.sh build/library
 CARGO = --manifest-path src/rust/Cargo.toml
 PEERS = $(CACHE)/peers
 
-.PHONY: demo test test-bioc lint check docs bench fixtures cuda gpu-check clean
+.PHONY: demo test test-bioc test-install lint check dist release docs bench fixtures cuda gpu-check clean
 
 demo:
 	$(WITH) "Seurat $${DATA:+hdf5r $$(find -L "$$DATA" -name 'tissue_positions.parquet' | sed -n '1s/.*/arrow/p')}" \
@@ -29,8 +29,18 @@ lint:
 	  cargo clippy --locked $(CARGO) --workspace --all-targets -- -D warnings && \
 	  $(INSTALL) && Rscript tools/lint.R'
 
+# The tests have their own targets, and building the tarball has just run the vignettes.
 check:
-	$(WITH) "Seurat testthat withr" tools/check.sh
+	$(WITH) "" 'tools/in-trixie.sh "tools/build.sh build/check && tools/check.sh build/check/*.tar.gz --no-tests --no-vignettes"'
+
+dist:
+	$(WITH) "Seurat future jsonlite knitr rmarkdown" tools/dist.sh
+
+release:
+	$(WITH) "" 'tools/in-trixie.sh "tools/dist.sh && env -u CARGO_TARGET_DIR tools/check.sh build/dist/*.tar.gz"'
+
+test-install: dist
+	$(WITH) "Seurat remotes" 'tools/test-install.sh build/dist/*.tar.gz'
 
 docs:
 	$(WITH) roxygen2 "Rscript -e 'roxygen2::roxygenise(load_code = \"source\")'"
@@ -52,4 +62,4 @@ gpu-check:
 	OWN_R=no $(WITH) "" 'tools/build-cuda.sh && tools/gpu-check/pack.sh'
 
 clean:
-	rm -rf build src/*.o src/*.so src/Makevars
+	rm -rf build src/*.o src/*.so src/Makevars src/Makevars.win

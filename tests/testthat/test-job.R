@@ -10,6 +10,7 @@ test_that("diverging training is an error", {
 })
 
 test_that("an interrupt stops training and leaves R usable", {
+  skip_on_os("windows")
   skip_if(!nzchar(Sys.which("perl")))
   script <- withr::local_tempfile(lines = deparse(quote({
     tissue <- SpaceFlowR::SimulateTissue(400, 100, as = "list")
@@ -28,6 +29,7 @@ test_that("an interrupt stops training and leaves R usable", {
 })
 
 test_that("a forked process can fit after its parent has", {
+  skip_on_os("windows")
   job <- parallel::mcparallel(quick_matrix())
   fit <- parallel::mccollect(job, wait = FALSE, timeout = 120)
   if (is.null(fit)) tools::pskill(job$pid, tools::SIGKILL)
