@@ -9,9 +9,11 @@ SHARED ?= ../shared
 WITH = tools/with-r.sh
 INSTALL = tools/install.sh build/library
 CARGO = --manifest-path src/rust/Cargo.toml
+INSTALL_TRIXIE = tools/install.sh build/library-trixie
+SHARED_DATA = $(abspath $(SHARED))/data
 PEERS = $(CACHE)/peers
 
-.PHONY: demo test test-bioc test-install lint check dist release docs bench fixtures cuda gpu-check clean
+.PHONY: demo test test-bioc test-install test-vendor lint check dist release docs article bench fixtures cuda gpu-check clean
 
 demo:
 	$(WITH) "Seurat $${DATA:+hdf5r $$(find -L "$$DATA" -name 'tissue_positions.parquet' | sed -n '1s/.*/arrow/p')}" \
@@ -22,7 +24,12 @@ test:
 	  'cargo test --release --locked $(CARGO) -p spaceflow-core && $(INSTALL) && Rscript tools/test.R'
 
 test-bioc:
-	$(WITH) "" 'tools/in-trixie.sh "tools/install.sh build/library-trixie && Rscript tools/test.R --no-skips"'
+	$(WITH) "" 'tools/in-trixie.sh "$(INSTALL_TRIXIE) && Rscript tools/test.R --no-skips"'
+
+test-vendor:
+	$(WITH) "Seurat arrow hdf5r" '$(INSTALL) && Rscript tools/test-vendor.R $(SHARED_DATA)/vendor seurat'
+	$(WITH) "" 'tools/in-trixie.sh \
+	  "$(INSTALL_TRIXIE) && Rscript tools/test-vendor.R $(SHARED_DATA)/vendor bioconductor" $(SHARED_DATA)'
 
 lint:
 	$(WITH) "lintr testthat" 'cargo fmt --all --check $(CARGO) && \
@@ -44,6 +51,9 @@ test-install: dist
 
 docs:
 	$(WITH) roxygen2 "Rscript -e 'roxygen2::roxygenise(load_code = \"source\")'"
+
+article:
+	$(WITH) "" 'tools/in-trixie.sh "$(INSTALL_TRIXIE) && Rscript tools/article.R $(SHARED_DATA)" $(SHARED_DATA)'
 
 bench: $(PEERS)/ready
 	$(WITH) "Seurat jsonlite" '$(INSTALL) && Rscript inst/benchmarks/run.R "$(SHARED)" "$(PEERS)/bin/python" docs/benchmarks.md'

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# in-trixie.sh COMMAND: runs COMMAND in a Debian trixie folder, which has Bioconductor and an older Seurat.
-# Needs root, on Debian or a system like it.
+# in-trixie.sh COMMAND [FOLDER...]: runs COMMAND in a Debian trixie folder, which has Bioconductor and an older Seurat.
+# It sees the checkout and each FOLDER. Needs root, on Debian or a system like it.
 set -euo pipefail
 root=$CACHE/trixie
 packages="r-base-core r-cran-seurat r-bioc-spatialexperiment r-cran-testthat r-cran-withr gcc g++ make libc6-dev"
@@ -32,11 +32,11 @@ toolchain=$(rustc --print sysroot)
 # The mounts exist only in the new namespace, and end with it.
 unshare --mount bash -ec '
   root=$1 command=$2 toolchain=$3 cargo_home=$4 target=$5
-  for folder in /dev /proc "$PWD" "$toolchain" "$cargo_home"; do
+  for folder in /dev /proc "$PWD" "$toolchain" "$cargo_home" "${@:6}"; do
     mkdir -p "$root$folder"
     mount --rbind "$folder" "$root$folder"
   done
   exec chroot "$root" env -i --chdir="$PWD" HOME=/root LANG=C.UTF-8 PATH="/usr/bin:$toolchain/bin" \
     CARGO_HOME="$cargo_home" CARGO_TARGET_DIR="$target" CARGO_NET_OFFLINE=true \
     R_LIBS="$PWD/build/library-trixie" bash -c "$command"
-' in-trixie "$root" "$1" "$toolchain" "$cargo_home" "$target"
+' in-trixie "$root" "$1" "$toolchain" "$cargo_home" "$target" "${@:2}"

@@ -44,3 +44,10 @@ test_that("the progress bar counts epochs", {
   }))
   expect_match(shown, "Training.*epoch 4 of at most 10")
 })
+
+test_that("the later steps work in mclapply() after the parent has run them", {
+  skip_on_os("windows")
+  steps <- function(...) list(FindDomains(reference, n.domains = 2, threads = 2, verbose = FALSE)$domain, markers_of())
+  expected <- steps()
+  expect_identical(parallel::mclapply(1:2, steps, mc.cores = 2), list(expected, expected))
+})
