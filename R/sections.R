@@ -17,10 +17,15 @@ over_sections <- function(tissue, sections, step, plan, threads, verbose, call) 
   # A section is meant to travel, however large it is.
   rlang::local_options(future.globals.maxSize = Inf)
   futures <- lapply(sections, function(rows) {
+    # In a list, since future takes a package's function for an exported one, and does not send it.
+    work <- list(step = step, section = tissue_section(tissue, rows), plan = plan, threads = threads)
     future::future(
-      quote(step(section, plan, threads %||% unname(future::availableCores()), FALSE, NULL)),
-      substitute = FALSE, seed = NULL, packages = c("SpaceFlowR", attr(class(tissue$counts), "package")),
-      globals = list(section = tissue_section(tissue, rows), step = step, plan = plan, threads = threads, `%||%` = `%||%`)
+      quote(work$step(
+        work$section, work$plan, if (is.null(work$threads)) unname(future::availableCores()) else work$threads,
+        FALSE, NULL
+      )),
+      substitute = FALSE, seed = NULL, globals = list(work = work),
+      packages = c("SpaceFlowR", attr(class(tissue$counts), "package"))
     )
   })
   Map(function(name, started) naming_section(name, future::value(started)), names(sections), futures)
