@@ -88,7 +88,8 @@ RunSpaceFlow <- function(object, n.domains = NULL, resolution = NULL, recipe = c
 #'   transcriptomics with robust graph contrastive clustering.
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
-#' fit <- RunStDGCC(tissue$counts, coords = tissue$coords, n.domains = 3, threads = 2)
+#' # A narrow network keeps the example short.
+#' fit <- RunStDGCC(tissue$counts, coords = tissue$coords, n.domains = 3, hidden = 64, threads = 2)
 #' CompareDomains(fit$domain, tissue$truth)
 #' @export
 RunStDGCC <- function(object, n.domains = NULL, recipe = c("default", "paper"), resolution = NULL,

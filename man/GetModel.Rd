@@ -78,7 +78,7 @@ of your \code{future::plan()}, with the same result under any plan.
 }
 \examples{
 first <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
-second <- SimulateTissue(n.cells = 900, n.genes = 200, n.domains = 3, as = "list", layout = "scattered")
+second <- SimulateTissue(n.cells = 900, n.genes = 200, n.domains = 3, as = "list")
 model <- GetModel(RunSpaceFlow(first$counts, coords = first$coords, n.domains = 3, threads = 2))
 labelled <- PredictDomains(second$counts, model, coords = second$coords, threads = 2)
 table(labelled$domain, second$truth)

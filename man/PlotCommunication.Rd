@@ -75,7 +75,7 @@ panel shows the scores of its condition, which were found over all of that condi
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
 db <- data.frame(ligand = paste0("gene", 1:30), receptor = paste0("gene", 31:60))
-signals <- FindCommunication(tissue$counts, db, group.by = tissue$truth, coords = tissue$coords, threads = 2)
+signals <- FindCommunication(tissue$counts, db, tissue$truth, coords = tissue$coords, threads = 2)
 PlotCommunication(tissue$counts, signals, source = 2, coords = tissue$coords)
 PlotCommunication(tissue$counts, signals, "bubble")
 }

@@ -107,7 +107,8 @@ into domains, and orders the cells along a pseudo-spatiotemporal map (pSM).
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
-fit <- RunStDGCC(tissue$counts, coords = tissue$coords, n.domains = 3, threads = 2)
+# A narrow network keeps the example short.
+fit <- RunStDGCC(tissue$counts, coords = tissue$coords, n.domains = 3, hidden = 64, threads = 2)
 CompareDomains(fit$domain, tissue$truth)
 }
 \references{

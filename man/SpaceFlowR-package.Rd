@@ -6,7 +6,7 @@
 \alias{SpaceFlowR-package}
 \title{SpaceFlowR: Tissue Domains and Pseudo-Spatiotemporal Maps for Spatial Transcriptomics}
 \description{
-Finds tissue domains, a low-dimensional embedding and a pseudo-spatiotemporal map in spatial transcriptomics data, with the graph networks SpaceFlow (Ren et al. 2022) and stDGCC (Zhang et al. 2024). Works on 'Seurat' and 'SpatialExperiment' objects and on matrices. The core is written in 'Rust', and trains on the CPU or on an 'NVIDIA' GPU.
+Finds tissue domains, a low-dimensional embedding and a pseudo-spatiotemporal map in spatial transcriptomics data, with the graph networks SpaceFlow (Ren et al. 2022, \doi{10.1038/s41467-022-31739-w}) and stDGCC (Zhang et al. 2024, \doi{10.1093/bioinformatics/btae451}). Works on 'Seurat' and 'SpatialExperiment' objects and on matrices. The core is written in 'Rust', and trains on the CPU or on an 'NVIDIA' GPU.
 }
 \author{
 \strong{Maintainer}: SpaceFlowR maintainers \email{maintainers@spaceflowr.invalid}
@@ -14,6 +14,11 @@ Finds tissue domains, a low-dimensional embedding and a pseudo-spatiotemporal ma
 Authors:
 \itemize{
   \item SpaceFlowR maintainers \email{maintainers@spaceflowr.invalid}
+}
+
+Other contributors:
+\itemize{
+  \item The authors of the Rust crates (see inst/AUTHORS in a release) [contributor, copyright holder]
 }
 
 }
