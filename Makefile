@@ -20,6 +20,7 @@ demo:
 	  '$(INSTALL) && Rscript tools/demo.R'
 
 test:
+	tools/test-configure.sh
 	$(WITH) "Seurat testthat withr" \
 	  'cargo test --release --locked $(CARGO) -p spaceflow-core && $(INSTALL) && Rscript tools/test.R'
 

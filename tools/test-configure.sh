@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Runs configure in a scratch copy, with stand-ins for Rust, and checks what it says and writes.
+set -euo pipefail
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir -p "$scratch"/{bin,src/rust}
+cp configure configure.win "$scratch"
+cp src/Makevars.in "$scratch/src"
+cp src/rust/Cargo.toml "$scratch/src/rust"
+cd "$scratch"
+for command in sh sed cut tr uname; do ln -s "$(command -v $command)" bin/; done
+
+stand_in() {
+  rm -f "bin/$1"
+  printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"
+  chmod +x "bin/$1"
+}
+
+# expect SCRIPT STATUS PATTERN: the pattern is looked for in the output and in the file that was written.
+passed=0
+expect() {
+  local status=0
+  rm -f src/Makevars src/Makevars.win
+  env -i HOME="$scratch" PATH="$scratch/bin" sh "$1" >output 2>&1 || status=$?
+  if [ $status != "$2" ] || ! grep -rqE "$3" output src; then
+    echo "$1 should end with status $2 and give '$3'. It ended with $status and said: $(cat output)" >&2
+    exit 1
+  fi
+  passed=$((passed + 1))
+}
+
+expect configure 1 'needs Rust 1\.[0-9]+ or later, and cargo was not found.*rustup.rs'
+stand_in cargo true
+stand_in rustc false
+expect configure 1 'rustup default stable'
+stand_in rustc 'echo rustc 1.63.0'
+expect configure 1 'found rustc 1.63.0.*rustup update'
+stand_in rustc 'echo rustc 1.200.0'
+expect configure.win 1 'rustup target add x86_64-pc-windows-gnu'
+mkdir 'rustc 1.200.0'
+expect configure.win 0 '^RUST_LIBRARY = rust/target/x86_64-pc-windows-gnu/release/'
+stand_in uname 'echo Darwin'
+expect configure 0 '^PKG_LIBS = "[^"]*" *$'
+echo "test result: $passed passed; 0 failed;"
