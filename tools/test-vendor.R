@@ -66,7 +66,7 @@ newer_platforms <- list(
 
 bioconductor <- list(
   "SpatialExperiment in HDF5" = case(read_visium("visium_v1_h5_seurat", type = "HDF5")),
-  "raw SpatialExperiment in HDF5" = case(read_visium("visium_v1_raw_mtx_h5", type = "HDF5", data = "raw"), missing = 28),
+  "the same, raw" = case(read_visium("visium_v1_raw_mtx_h5", type = "HDF5", data = "raw"), missing = 28),
   "raw SpatialExperiment" = case(read_visium("visium_v1_raw_mtx_h5", type = "sparse", data = "raw"), missing = 28),
   "Space Ranger 2" = case(read_visium("visium_v2_mtx_sfe", type = "sparse")),
   "dense SingleCellExperiment" = case(from_rda("sce_mob.RData"), coords = array_indices),

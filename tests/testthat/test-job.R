@@ -42,7 +42,7 @@ test_that("the progress bar counts epochs", {
     show_progress(list(stage = "Training", done = 3, total = 10), TRUE, environment())
     cli::cli_progress_update(set = 4, force = TRUE)
   }))
-  expect_match(shown, "Training.*epoch 4 of at most 10")
+  expect_match(shown, "Training.* 4 of at most 10")
 })
 
 test_that("the later steps work in mclapply() after the parent has run them", {

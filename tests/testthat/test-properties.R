@@ -113,7 +113,8 @@ test_that("an awkward input gives a whole result or a refusal, at every step", {
     handled(FindDomains(fit, n.domains = wanted, threads = 2, verbose = FALSE), "FindDomains")
     handled(RunPSM(fit, root.cell = sample(ncol(case$counts), 1), threads = 2, verbose = FALSE), "RunPSM")
     for (new in list(case, other)) {
-      handled(step = "PredictDomains", of = new, PredictDomains(new$counts, GetModel(fit, sample = names(fit$sections)[1]),
+      handled(step = "PredictDomains", of = new, PredictDomains(
+        new$counts, GetModel(fit, sample = names(fit$sections)[1]),
         coords = new$coords, sample.by = new$sample, threads = 2, verbose = FALSE
       ))
     }
