@@ -143,6 +143,7 @@ test_that("a scattered cell type touches the groups that it lies among", {
 })
 
 test_that("an interrupt stops the permutations", {
+  skip_on_os("windows")
   skip_if(!nzchar(Sys.which("perl")))
   script <- withr::local_tempfile(lines = deparse(quote({
     tissue <- SpaceFlowR::SimulateTissue(4000, 100, as = "list")
