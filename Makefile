@@ -9,31 +9,52 @@ SHARED ?= ../shared
 WITH = tools/with-r.sh
 INSTALL = tools/install.sh build/library
 CARGO = --manifest-path src/rust/Cargo.toml
+INSTALL_TRIXIE = tools/install.sh build/library-trixie
+SHARED_DATA = $(abspath $(SHARED))/data
 PEERS = $(CACHE)/peers
 
-.PHONY: demo test test-bioc lint check docs bench fixtures cuda gpu-check clean
+.PHONY: demo test test-bioc test-install test-vendor lint check dist release docs article bench fixtures cuda gpu-check clean
 
 demo:
 	$(WITH) "Seurat $${DATA:+hdf5r $$(find -L "$$DATA" -name 'tissue_positions.parquet' | sed -n '1s/.*/arrow/p')}" \
 	  '$(INSTALL) && Rscript tools/demo.R'
 
 test:
+	tools/test-configure.sh
 	$(WITH) "Seurat testthat withr" \
 	  'cargo test --release --locked $(CARGO) -p spaceflow-core && $(INSTALL) && Rscript tools/test.R'
 
 test-bioc:
-	$(WITH) "" 'tools/in-trixie.sh "tools/install.sh build/library-trixie && Rscript tools/test.R --no-skips"'
+	$(WITH) "" 'tools/in-trixie.sh "$(INSTALL_TRIXIE) && Rscript tools/test.R --no-skips"'
+
+test-vendor:
+	$(WITH) "Seurat arrow hdf5r" '$(INSTALL) && Rscript tools/test-vendor.R $(SHARED_DATA)/vendor seurat'
+	$(WITH) "" 'tools/in-trixie.sh \
+	  "$(INSTALL_TRIXIE) && Rscript tools/test-vendor.R $(SHARED_DATA)/vendor bioconductor" $(SHARED_DATA)'
 
 lint:
 	$(WITH) "lintr testthat" 'cargo fmt --all --check $(CARGO) && \
 	  cargo clippy --locked $(CARGO) --workspace --all-targets -- -D warnings && \
 	  $(INSTALL) && Rscript tools/lint.R'
 
+# The tests have their own targets, and building the tarball has just run the vignettes.
 check:
-	$(WITH) "Seurat testthat withr" tools/check.sh
+	$(WITH) "" 'tools/in-trixie.sh "tools/build.sh build/check && tools/check.sh build/check/*.tar.gz --no-tests --no-vignettes"'
+
+dist:
+	$(WITH) "Seurat future jsonlite knitr rmarkdown" tools/dist.sh
+
+release:
+	$(WITH) "" 'tools/in-trixie.sh "tools/dist.sh && env -u CARGO_TARGET_DIR tools/check.sh build/dist/*.tar.gz"'
+
+test-install: dist
+	$(WITH) "Seurat remotes" 'tools/test-install.sh build/dist/*.tar.gz'
 
 docs:
 	$(WITH) roxygen2 "Rscript -e 'roxygen2::roxygenise(load_code = \"source\")'"
+
+article:
+	$(WITH) "" 'tools/in-trixie.sh "$(INSTALL_TRIXIE) && Rscript tools/article.R $(SHARED_DATA)" $(SHARED_DATA)'
 
 bench: $(PEERS)/ready
 	$(WITH) "Seurat jsonlite" '$(INSTALL) && Rscript inst/benchmarks/run.R "$(SHARED)" "$(PEERS)/bin/python" docs/benchmarks.md'
@@ -52,4 +73,4 @@ gpu-check:
 	OWN_R=no $(WITH) "" 'tools/build-cuda.sh && tools/gpu-check/pack.sh'
 
 clean:
-	rm -rf build src/*.o src/*.so src/Makevars
+	rm -rf build src/*.o src/*.so src/Makevars src/Makevars.win

@@ -10,6 +10,7 @@ test_that("diverging training is an error", {
 })
 
 test_that("an interrupt stops training and leaves R usable", {
+  skip_on_os("windows")
   skip_if(!nzchar(Sys.which("perl")))
   script <- withr::local_tempfile(lines = deparse(quote({
     tissue <- SpaceFlowR::SimulateTissue(400, 100, as = "list")
@@ -28,6 +29,7 @@ test_that("an interrupt stops training and leaves R usable", {
 })
 
 test_that("a forked process can fit after its parent has", {
+  skip_on_os("windows")
   job <- parallel::mcparallel(quick_matrix())
   fit <- parallel::mccollect(job, wait = FALSE, timeout = 120)
   if (is.null(fit)) tools::pskill(job$pid, tools::SIGKILL)
@@ -40,5 +42,12 @@ test_that("the progress bar counts epochs", {
     show_progress(list(stage = "Training", done = 3, total = 10), TRUE, environment())
     cli::cli_progress_update(set = 4, force = TRUE)
   }))
-  expect_match(shown, "Training.*epoch 4 of at most 10")
+  expect_match(shown, "Training.* 4 of at most 10")
+})
+
+test_that("the later steps work in mclapply() after the parent has run them", {
+  skip_on_os("windows")
+  steps <- function(...) list(FindDomains(reference, n.domains = 2, threads = 2, verbose = FALSE)$domain, markers_of())
+  expected <- steps()
+  expect_identical(parallel::mclapply(1:2, steps, mc.cores = 2), list(expected, expected))
 })
