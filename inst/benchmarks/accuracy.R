@@ -92,6 +92,22 @@ accuracy_tables <- list(
     )
     set_table(stats::setNames(lapply(lapply(fits, scores), by_set), sub(": (.*)", ": `\\1`", names(fits))), "Mean ARI")
   },
+  holdout = function() {
+    candidates <- list(
+      list(), list(network.share = 0, epochs = 1), list(spatial.weight = 0), list(smoothing = 4), list(input.pcs = 30),
+      list(scale.factor = 1e4), list(gene.rule = "seurat_v3")
+    )
+    ari <- vapply(candidates, function(changes) by_set(scores(do.call(fit_all, changes)))[target_sets], numeric(6))
+    platforms <- sub("starmap.*", "starmap", target_sets)
+    best <- vapply(platforms, function(platform) which.max(colMeans(ari[platforms != platform, ])), 0L)
+    describe <- function(changes) {
+      if (length(changes) == 0) "The default" else paste0("`", names(changes)[1], " = ", deparse(changes[[1]]), "`")
+    }
+    data.frame(
+      `Left out` = target_sets, `Best on the other platforms` = vapply(candidates[best], describe, ""),
+      `Its ARI here` = decimals(ari[cbind(1:6, best)]), `The default's` = decimals(ari[, 1]), check.names = FALSE
+    )
+  },
   qualities = function() {
     fits <- fit_all()
     chosen <- scores(redo_all(is.told = FALSE), function(fit, section, sample) {
