@@ -61,7 +61,8 @@ GetModel <- function(object, ..., reduction = NULL, sample = NULL) {
   redraws <- identical(fit$record$domains$cluster.method, "consensus")
   job <- .Call(wrap__start_model, core_preparation(model, redraws), model$weights, core_mixing(model), cells)
   structure(class = "spaceflow_model", c(
-    list(format = model_format, name = fit$name, domains = levels(domains), means = model[["means"]]),
+    list(format = model_format, name = fit$name, domains = levels(domains), logged = model[["logged"]]),
+    list(means = model[["means"]]),
     model[c("method", "recipe", "settings", "features")], await(job, FALSE, call)
   ))
 }
@@ -106,6 +107,13 @@ PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, 
   check_fit_name(object, name, call)
   if (model$settings$graph == "alpha" && ncol(tissue$coords) == 3) {
     cli::cli_abort(c("The model's alpha complex needs two coordinates, not three.", i = "Pass two as {.arg coords}."))
+  }
+  if (isTRUE(model$logged != tissue$logged)) {
+    kind <- if (model$logged) "logged values" else "raw counts"
+    cli::cli_abort(c(
+      paste0("The model was fitted to ", kind, ", and these are not."),
+      i = "Pass the same kind; see {.arg layer} and {.arg assay}."
+    ))
   }
   check_memory(tissue, model$settings, max.memory, verbose, call)
 

@@ -152,11 +152,10 @@ train <- function(tissue, plan, threads, verbose, call) {
   trained <- await(.Call(wrap__start_fit, core_tissue(tissue), settings, plan$device, threads), verbose, call, tissue)
   if (!is.na(trained$gpu_failure)) note(verbose, "Trained on the CPU. {trained$gpu_failure}")
   model <- c(
-    list(format = fit_format), plan[c("method", "recipe", "settings")],
+    list(format = fit_format, logged = tissue$logged), plan[c("method", "recipe", "settings")],
     list(features = (rownames(tissue$counts) %||% seq_len(nrow(tissue$counts)))[trained$genes]),
     trained[c("total", "deviations", "means", "smoothing", "weights")]
   )
-  if (tissue$logged) model["means"] <- list(NULL)
   list(cells = trained$cells, record = list(
     model = model, loss = trained$loss, kept.epoch = trained$kept, training.seconds = trained$seconds,
     device = if (is.na(trained$gpu)) "CPU" else paste0("GPU (", trained$gpu, ")"), mean.neighbors = trained$neighbors

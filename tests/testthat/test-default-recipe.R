@@ -97,6 +97,12 @@ test_that("batches are aligned without evening out an absent or a private domain
   }
 })
 
+test_that("a sample of one domain alone is not moved onto another", {
+  planted <- SimulateTissue(2400, 100, 4, as = "list")
+  fit <- fit_fully(planted, sample.by = planted$truth == 4, n.domains = 4)
+  expect_gt(min(recovery(fit$domain, planted$truth)$overlap), 0.9)
+})
+
 test_that("learning from a sample labels every cell as well as learning from all", {
   planted <- SimulateTissue(6000, 100, 4, as = "list", layout = "scattered")
   root <- which.min(planted$gradient)

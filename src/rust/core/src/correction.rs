@@ -23,8 +23,9 @@ const CELLS: usize = 6000;
 const RUN: usize = 24;
 const SMOOTHING: usize = 3;
 const ROUNDS: usize = 40;
-/// A batch of this many cells gets half its shift, since its own anchors are uncertain.
-const HALF_TRUSTED: f32 = 20.0;
+/// A shift is taken whole where the anchors' squared distance from the reference is under the
+/// first share of their own variance, and not at all above the second.
+const MISFIT: (f32, f32) = (0.6, 0.95);
 
 struct Anchors {
     centres: Array2<f32>,
@@ -50,7 +51,6 @@ pub(crate) fn align(
     let mut reference = reference.unwrap_or_else(|| summaries[0].centres.clone());
     for (cells, own) in batches.iter().zip(&summaries).skip(first) {
         let (shift, unmatched) = shift_onto(own, &reference, progress)?;
-        let shift = shift * (cells.len() as f32 / (cells.len() as f32 + HALF_TRUSTED));
         cells.iter().for_each(|&cell| scores.row_mut(cell).scaled_add(1.0, &shift));
         if is_growing {
             reference =
@@ -89,17 +89,23 @@ fn shift_onto(
     reference: &Array2<f32>,
     progress: &Progress,
 ) -> Result<(Array1<f32>, Vec<usize>)> {
-    let (mut shift, mut gaps) = (Array1::zeros(reference.ncols()), Vec::new());
+    let (mut shift, mut gaps, mut typical) = (Array1::zeros(reference.ncols()), Vec::new(), 0.0);
     for _ in 0..ROUNDS {
         let moved = &own.centres + &shift;
         let nearest = assign(&Panels::new(moved.view()), reference.view(), progress)?;
         let squares = nearest.squared_distances.iter().map(|&square| f64::from(square));
-        let typical = median(squares.clone()).unwrap_or(0.0).max(1e-20);
+        typical = median(squares.clone()).unwrap_or(0.0).max(1e-20);
         gaps = squares.map(|square| (square / typical) as f32).collect();
         let weight = |(gap, size): (&f32, &f32)| size / (1.0 + gap).powi(2);
         let weights: Array1<f32> = gaps.iter().zip(&own.sizes).map(weight).collect();
         shift +=
             &(weights.dot(&(reference.select(Axis(0), &nearest.labels) - moved)) / weights.sum());
     }
-    Ok((shift, (0..gaps.len()).filter(|&anchor| gaps[anchor] > 2.0).collect()))
+    // Uniform tissue can be moved onto anything, and so gives no evidence of a batch effect.
+    let misfit = typical as f32 / own.centres.var_axis(Axis(0), 0.0).sum();
+    let trust = ((MISFIT.1 - misfit) / (MISFIT.1 - MISFIT.0)).clamp(0.0, 1.0);
+    Ok((
+        shift * trust,
+        (0..gaps.len()).filter(|&anchor| trust < 1.0 || gaps[anchor] > 2.0).collect(),
+    ))
 }
