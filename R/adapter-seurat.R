@@ -126,7 +126,8 @@ write_embedding.Seurat <- function(object, fit, tissue) {
   key <- setdiff(paste0(stem, strrep("x", 0:length(taken)), "_"), taken)[1]
   embedding <- fit$embedding
   colnames(embedding) <- paste0(key, seq_len(ncol(embedding)))
-  positions <- list2DF(c(position_table(tissue), list(cell = rownames(embedding), fingerprint = fingerprints(embedding))))
+  keys <- list(cell = rownames(embedding), fingerprint = fingerprints(embedding))
+  positions <- list2DF(c(position_table(tissue), keys))
   misc <- list(id = fit$record$id, positions = positions)
   object[[fit$name]] <- SeuratObject::CreateDimReducObject(embedding, assay = tissue$assay, key = key, misc = misc)
   object@tools$SpaceFlowR[[fit$name]] <- NULL

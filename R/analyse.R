@@ -21,7 +21,8 @@ analyse <- function(fit, positions, settings, domains, roots, threads, verbose, 
       )
     }
     embedding <- if (is_whole) fit$embedding else fit$embedding[rows, , drop = FALSE]
-    job <- .Call(wrap__start_analysis, embedding, place, as.integer(prefer_grounded(own, cells$grounded)), steps, threads)
+    own <- as.integer(prefer_grounded(own, cells$grounded))
+    job <- .Call(wrap__start_analysis, embedding, place, own, steps, threads)
     c(await(job, verbose, call), list(rows = rows))
   })
 }

@@ -58,8 +58,8 @@ ask_for_domains <- function(settings, n.domains, resolution, given, parts, call)
   if (cells < max(n.domains, 2)) {
     where <- if (length(parts) > 1) " in the sample {.val {names(parts)[which.min(lengths(parts))]}}"
     cli::cli_abort(c(
-      paste0("{.arg n.domains} is {big(max(n.domains, 2))}, but there {cli::qty(cells)}{?is/are} only {cells} cell{?s}", where, "."),
-      i = "Ask for fewer domains, or fit more cells together."
+      paste0("Cannot find {big(max(n.domains, 2))} domains in only {cells} cell{?s}", where, "."),
+      i = "Lower {.arg n.domains}, or fit more cells together."
     ), call = call)
   }
   override(settings, list(
@@ -92,7 +92,7 @@ add_domains <- function(fit, found, settings, cluster.name = NULL, psm = fit$col
   }
   evidence <- evidence_table(found)
   if (!is.null(evidence)) {
-    note(verbose, "Chose {length(names)} domain{?s} from the data; see {.fn PlotDomainNumber}, or set {.arg n.domains}.")
+    note(verbose, "Chose {length(names)} domain{?s} from the data; see {.fn PlotDomainNumber} and {.arg n.domains}.")
   }
   columns <- list(domain = structure(labels, levels = names, class = "factor"), confidence = confidence)
   if (is.null(cluster.name)) {

@@ -1,6 +1,6 @@
 # Refuses a fit that would need more than `max.memory` gigabytes above the object.
 check_memory <- function(tissue, settings, max.memory, verbose, call) {
-  check(max.memory, rule("a number above zero", function(x) identical(x, Inf) || positive_number()$accepts(x)), call = call)
+  check(max.memory, either(positive_number(), rule("Inf", function(x) identical(x, Inf))), call = call)
   needed <- signif(estimate_bytes(tissue, settings, call) / 1e9, 2)
   if (needed > max.memory) {
     cli::cli_abort(c(

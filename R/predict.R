@@ -39,7 +39,7 @@ GetModel <- function(object, ..., reduction = NULL, sample = NULL) {
   rlang::check_dots_empty()
   fit <- read_fit(object, reduction, call)
   if (!is.null(fit$record[["predicted.by"]])) {
-    cli::cli_abort(c("These domains were predicted, not fitted.", i = "Take the model from the object that was fitted."))
+    cli::cli_abort(c("These domains were predicted, not fitted.", i = "Take the model from the fitted object."))
   }
   sections <- fit$record[["sections"]]
   check(sample, if (is.null(sections)) rule("NULL for a joint fit", is.null) else one_of(names(sections)))
@@ -139,7 +139,8 @@ PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, 
 }
 
 check_model <- function(model, call) {
-  check(model, rule("the result of `GetModel()`", function(x) inherits(x, "spaceflow_model") && is.list(x)), call = call)
+  is_model <- function(x) inherits(x, "spaceflow_model") && is.list(x)
+  check(model, rule("the result of `GetModel()`", is_model), call = call)
   if (isTRUE(model$format > model_format)) {
     cli::cli_abort(c("{.arg model} is from a later SpaceFlowR.", i = "Update the package."), call = call)
   }
@@ -171,10 +172,10 @@ label_section <- function(tissue, plan, threads, verbose, call) {
   if (shared < min_shared_genes * length(rows)) {
     cli::cli_abort(c(
       "The counts have {big(shared)} of the model's {big(length(rows))} genes, and need {100 * min_shared_genes}%.",
-      i = "The model's genes are named as {.val {features[1]}}. Use such names, or fit a model on shared {.arg features}."
+      i = "The model's genes are named as {.val {features[1]}}. Use such names, or fit on shared {.arg features}."
     ), call = call)
   }
-  if (shared < length(rows)) note(verbose, "Using the {big(shared)} of the model's {big(length(rows))} genes that are there.")
+  if (shared < length(rows)) note(verbose, "Found {big(shared)} of the model's {big(length(rows))} genes.")
   tissue$genes <- rows
   job <- .Call(wrap__start_prediction, core_tissue(tissue), plan$model$bytes, plan$corrects, threads)
   found <- await(job, verbose, call, tissue)

@@ -3,7 +3,7 @@
 library(SpaceFlowR)
 library(testthat)
 for (helper in Sys.glob("tests/testthat/helper*.R")) source(helper)
-source("inst/benchmarks/sections.R")
+source("inst/benchmarks/tables.R")
 
 lints <- lintr::lint_dir(".", exclusions = list("build"))
 print(lints)

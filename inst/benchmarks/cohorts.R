@@ -44,7 +44,8 @@ cohort_tables <- list(
       found <- vapply(samples, function(sample) {
         section <- section_of(sample)
         others <- cohort_of(setdiff(samples, sample))
-        models <- side_by_side(1:5, function(seed) GetModel(fit_section(others, RunSpaceFlow, seed = seed, threads = 1)))
+        fit <- function(seed) fit_section(others, RunSpaceFlow, seed = seed, threads = 1)
+        models <- side_by_side(1:5, function(seed) GetModel(fit(seed)))
         predict <- function(model) PredictDomains(section$counts, model, coords = section$coords, verbose = FALSE)
         ari <- mean(vapply(models, function(model) score(section, predict(model)), 0))
         c(own_ari(sample), ari, timed(fit_section(section, RunSpaceFlow), 2)$wall, timed(predict(models[[1]]))$wall)
@@ -59,7 +60,9 @@ cohort_tables <- list(
   },
   tiles = function() {
     section <- utils::modifyList(read_section(xenium), list(n.domains = 10))
-    domains <- function(seeds, ...) lapply(seeds, function(seed) fit_section(section, RunSpaceFlow, seed = seed, ...)$domain)
+    domains <- function(seeds, ...) {
+      lapply(seeds, function(seed) fit_section(section, RunSpaceFlow, seed = seed, ...)$domain)
+    }
     whole <- domains(1:3, sample.size = NULL)
     tiles <- domains(4:6)
     agreement <- function(a, b) {

@@ -56,5 +56,5 @@ time_steps <- function(cells, interface) {
 interfaces <- c("matrix", "Seurat", "SpatialExperiment")
 # Loading packages and compiling R code is no part of a step.
 for (interface in interfaces) time_steps(600, interface)
-cases <- rbind(expand.grid(interface = interfaces, cells = c(4000, 140000), stringsAsFactors = FALSE), list("matrix", 14000))
+cases <- data.frame(interface = c(interfaces, "matrix", interfaces), cells = rep(c(4000, 14000, 140000), c(3, 1, 3)))
 saveRDS(do.call(rbind, Map(time_steps, cases$cells, cases$interface)), commandArgs(trailingOnly = TRUE))

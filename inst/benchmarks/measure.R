@@ -8,7 +8,8 @@ request <- readRDS(paths[1])
 section <- if (dir.exists(request$data)) read_section(request$data) else readRDS(request$data)
 arguments <- request$arguments
 if ("n.domains" %in% names(arguments)) section["n.domains"] <- arguments["n.domains"]
-run <- function() do.call(fit_section, c(list(section, match.fun(request$run)), arguments[names(arguments) != "n.domains"]))
+arguments$n.domains <- NULL
+run <- function() do.call(fit_section, c(list(section, match.fun(request$run)), arguments))
 
 if (is.null(request$interrupt.after)) {
   cost <- cost_of(run())

@@ -24,7 +24,8 @@ simulate_fine_structures <- function(side = 70, is.spots = FALSE, n.genes = 200,
   profiles <- proportions(exp(stats::rnorm(n.genes) + lifts), 2)
   common <- t(t(proportions(matrix(stats::rexp(35), 7), 2)) * c(1.2, 1.2, 0.4, 0.4, 0.4))
   blends <- rbind(common, 0.6 * diag(5))
-  kinds <- vapply(truth, function(domain) stats::rmultinom(1, if (is.spots) 8 else 1, blends[, domain])[, 1], numeric(12))
+  draw <- function(domain) stats::rmultinom(1, if (is.spots) 8 else 1, blends[, domain])[, 1]
+  kinds <- vapply(truth, draw, numeric(12))
   means <- profiles %*% t(t(proportions(kinds, 2)) * depth * exp(stats::rnorm(n, sd = 0.3)))
   counts <- matrix(stats::rnbinom(length(means), size = 4, mu = means), n.genes)
   list(counts = Matrix::Matrix(counts, sparse = TRUE), coords = coords, truth = truth)
@@ -57,5 +58,5 @@ simulate_uneven_cohort <- function(n.cells = 9000, seed = 1) {
   counts <- thin_counts(tissue$counts, rep(c(1, 0.6, 0.8)[section], diff(tissue$counts@p)))
   for (batch in 2:3) counts <- scale_genes(counts, section == batch)
   kept <- !(section == 2 & tissue$truth == 2) & !(section < 3 & tissue$truth == 6)
-  list(counts = counts[, kept], coords = tissue$coords[kept, ], sample = tissue$sample[kept], truth = tissue$truth[kept])
+  c(list(counts = counts[, kept], coords = tissue$coords[kept, ]), lapply(tissue[c("sample", "truth")], `[`, kept))
 }

@@ -10,8 +10,8 @@ speed_tables <- list(
     saveRDS(tiled(read_section(xenium), 8), million, compress = FALSE)
     row <- function(label, data, n.domains, banksy, runs) {
       ours <- function(n.domains) {
-        found <- lapply(seq_len(runs), function(seed) unlist(measure("RunSpaceFlow", data, n.domains = n.domains, seed = seed)))
-        as.list(rowMeans(do.call(cbind, found)))
+        once <- function(seed) unlist(measure("RunSpaceFlow", data, n.domains = n.domains, seed = seed))
+        as.list(rowMeans(do.call(cbind, lapply(seq_len(runs), once))))
       }
       told <- ours(n.domains)
       data.frame(

@@ -77,7 +77,7 @@ test_that("later steps follow a subset, and ask for a new fit after a merge", {
   expect_error(FindDomains(merge(fitted, part, add.cell.ids = c("a", "b"), merge.dr = TRUE)), "again")
   renamed <- SeuratObject::RenameCells(part, add.cell.id = "a")
   expect_identical(drawn(PlotPSM(renamed)), drawn(PlotPSM(part)))
-  expect_identical(unname(FindDomains(renamed, n.domains = 2)$spaceflow_domain), unname(FindDomains(part, 2)$spaceflow_domain))
+  expect_identical(unname(FindDomains(renamed, 2)$spaceflow_domain), unname(FindDomains(part, 2)$spaceflow_domain))
 })
 
 test_that("a failed call leaves the object unchanged", {

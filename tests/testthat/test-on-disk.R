@@ -29,7 +29,9 @@ test_that("any matrix with `[` and `as()` is read in blocks, as BPCells' are", {
   lazy <- methods::setClass("LazyCounts", methods::representation(counts = "ANY"), where = where)
   methods::setMethod("dim", "LazyCounts", function(x) dim(x@counts), where = where)
   methods::setMethod("dimnames", "LazyCounts", function(x) dimnames(x@counts), where = where)
-  methods::setMethod("[", "LazyCounts", function(x, i, j, ..., drop) lazy(counts = x@counts[, j]), where = where)
+  methods::setMethod("[", "LazyCounts", where = where, function(x, i, j, ..., drop) {
+    methods::initialize(x, counts = x@counts[, j])
+  })
   methods::setAs("LazyCounts", "dgCMatrix", where = where, function(from) {
     widest <<- max(widest, ncol(from))
     from@counts

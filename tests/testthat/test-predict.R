@@ -1,6 +1,6 @@
 first <- SimulateTissue(900, 100, 4, as = "list")
 second <- SimulateTissue(1200, 100, 4, as = "list", layout = "scattered", n.samples = 2)
-fitted <- quick(first$counts, coords = first$coords, n.domains = 4, root.cell = which.min(first$gradient), epochs = NULL)
+fitted <- quick_matrix(first$counts, first$coords, n.domains = 4, root.cell = which.min(first$gradient), epochs = NULL)
 model <- GetModel(fitted)
 
 predicted <- function(counts = second$counts, with = model, ..., verbose = FALSE) {

@@ -26,6 +26,7 @@ test_that("a Seurat object of format 1 opens, also with its cells renamed", {
 })
 
 test_that("the paper recipe is what the default of format 1 was", {
-  fit <- quick_matrix(stored$tissue$counts, stored$tissue$coords, n.domains = 3, n.dims = 8, epochs = 60, recipe = "paper")
-  expect_equal(fit[c("embedding", "domain", "psm")], stored$spaceflow[c("embedding", "domain", "psm")], tolerance = 1e-3)
+  fit <- with(stored$tissue, quick_matrix(counts, coords, n.domains = 3, n.dims = 8, epochs = 60, recipe = "paper"))
+  parts <- c("embedding", "domain", "psm")
+  expect_equal(fit[parts], stored$spaceflow[parts], tolerance = 1e-3)
 })
