@@ -25,7 +25,10 @@ show("Operations: relative error against the CPU (limit 1e-4)", operations)
 
 # Rounding differences grow over hundreds of epochs, so the first ten are held tightly and the end loosely.
 tissue <- SimulateTissue(n.cells = 2000, n.genes = 500, n.domains = 5, as = "list")
-cases <- list(list("spaceflow", "paper"), list("stdgcc", "default"), list("stdgcc", "paper", epochs = 100))
+cases <- list(
+  list("spaceflow", "default"), list("spaceflow", "paper"), list("stdgcc", "default"),
+  list("stdgcc", "paper", epochs = 100)
+)
 fits <- show("Whole fits against the CPU", do.call(rbind, lapply(cases, function(case) {
   reference <- fit(case[[1]], tissue, "cpu", recipe = case[[2]], epochs = case$epochs)
   result <- fit(case[[1]], tissue, device, recipe = case[[2]], epochs = case$epochs)
