@@ -14,10 +14,12 @@ for (row in seq_len(nrow(methods))) {
   method <- methods[row, ]
   test_that(paste(method$run, method$recipe, "ignores the order of the input and the frame of the tissue"), {
     withr::local_seed(row)
+    # stDGCC must get past its warm-up.
+    epochs <- if (method$run == "RunStDGCC") 150 else 30
     for (layout in c("grid", "scattered")) {
-      made <- small_tissue(as = "list", layout = layout, seed = row)
+      made <- small_tissue(as = "list", layout = layout, depth = 600, seed = row)
       fit <- function(counts = made$counts, coords = made$coords, seed = 1) {
-        fit_by(method, counts, coords, n.domains = 3, epochs = 30, seed = seed)
+        fit_by(method, counts, coords, n.domains = 3, epochs = epochs, seed = seed)
       }
       first <- fit()
       agreement <- function(other) {
