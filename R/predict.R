@@ -61,7 +61,8 @@ GetModel <- function(object, ..., reduction = NULL, sample = NULL) {
   redraws <- identical(fit$record$domains$cluster.method, "consensus")
   job <- .Call(wrap__start_model, core_preparation(model, redraws), model$weights, core_mixing(model), cells)
   structure(class = "spaceflow_model", c(
-    list(format = model_format, name = fit$name, domains = levels(domains), means = model[["means"]]),
+    list(format = model_format, name = fit$name, domains = levels(domains), logged = model[["logged"]]),
+    list(means = model[["means"]]),
     model[c("method", "recipe", "settings", "features")], await(job, FALSE, call)
   ))
 }
@@ -107,6 +108,13 @@ PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, 
   if (model$settings$graph == "alpha" && ncol(tissue$coords) == 3) {
     cli::cli_abort(c("The model's alpha complex needs two coordinates, not three.", i = "Pass two as {.arg coords}."))
   }
+  if (isTRUE(model$logged != tissue$logged)) {
+    kind <- if (model$logged) "logged values" else "raw counts"
+    cli::cli_abort(c(
+      paste0("The model was fitted to ", kind, ", and these are not."),
+      i = "Pass the same kind; see {.arg layer} and {.arg assay}."
+    ))
+  }
   check_memory(tissue, model$settings, max.memory, verbose, call)
 
   # A batch is shifted as one, and a sample has one graph.
@@ -140,7 +148,8 @@ check_model <- function(model, call) {
     format = is.integer, name = is.character, domains = is.character, method = is.character, settings = is.list,
     features = is.character, bytes = is.raw
   )
-  if (!all(mapply(function(accepts, value) accepts(value) && length(value) > 0, parts, model[names(parts)]))) {
+  is_whole <- mapply(function(accepts, value) accepts(value) && length(value) > 0, parts, model[names(parts)])
+  if (!all(is_whole) || !length(model$means) %in% c(0, length(model$features))) {
     refuse_damaged(call)
   }
 }
@@ -153,7 +162,7 @@ label_section <- function(tissue, plan, threads, verbose, call) {
   features <- plan$model$features
   rows <- match(make.unique(features), make.unique(as.character(rownames(tissue$counts))), nomatch = 0L)
   # Joining sections with different panels fills the unmeasured genes with zeros.
-  sampled <- thin_out(seq_len(ncol(tissue$counts)), 5000)
+  sampled <- thin_out(seq_len(ncol(tissue$counts)), 500)
   detected <- detections(tissue$counts, sampled, call)
   is_absent <- rows > 0 & !rows %in% which(detected > 0)
   is_expected <- plan$model$means * length(sampled) >= 20
