@@ -154,7 +154,7 @@ bubble_plot <- function(signals, parts, top.n) {
     ) +
     ggplot2::scale_y_discrete(limits = rev(pairs)) +
     ggplot2::scale_colour_viridis_c("Score", option = "rocket", direction = -1, begin = 0.1, end = 0.85) +
-    ggplot2::scale_size_area("-log10 p", max_size = 4) +
+    ggplot2::scale_size_area("-log10 p", max_size = 4, labels = function(breaks) signif(breaks, 2)) +
     ggplot2::labs(caption = "Senders above, receivers below") +
     table_theme() +
     ggplot2::theme(

@@ -117,11 +117,8 @@ PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, 
   }
   check_memory(tissue, model$settings, max.memory, verbose, call)
 
-  # A batch is shifted as one, and a sample has one graph.
   corrects <- !isFALSE(batch.by) && model$settings$correct.batches
-  batches <- as.integer(tissue$batch)
-  is_nested <- all(batches == batches[match(as.integer(tissue$sample), as.integer(tissue$sample))])
-  sections <- split(seq_along(tissue$cells), if (corrects && is_nested) tissue$batch else tissue$sample)
+  sections <- prediction_sections(tissue, corrects)
   plan <- list(model = model, corrects = corrects)
   found <- join_cells(over_sections(tissue, sections, label_section, plan, threads, verbose, call), sections)
 
@@ -136,6 +133,17 @@ PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, 
   fit$columns <- c(list(domain = domain), found[c("confidence", "psm")])
   note(verbose, "Labelled {big(length(domain))} cells with {sum(table(domain) > 0)} of the model's domains.")
   write_results(write_embedding(object, fit, tissue), fit, call)
+}
+
+# The cells that are labelled together: a batch is shifted as one, and a sample has one graph.
+prediction_sections <- function(tissue, corrects) {
+  samples <- as.integer(tissue$sample)
+  batches <- as.integer(tissue$batch)
+  units <- if (corrects && all(batches == batches[match(samples, samples)])) tissue$batch else tissue$sample
+  # A sample of one cell has no graph of its own, and goes with the largest.
+  sizes <- tabulate(samples)[samples]
+  units[!as.integer(units) %in% as.integer(units[sizes > 1])] <- units[which.max(sizes)]
+  split(seq_along(units), drop_unused(units))
 }
 
 check_model <- function(model, call) {

@@ -34,6 +34,12 @@ test_that("new sections get the same domains and pSM, despite a batch effect and
   expect_identical(predicted(second$counts * (1:100 > 40))$domain, predicted(second$counts[41:100, ])$domain)
 })
 
+test_that("a sample of one cell is labelled with the others", {
+  samples <- c(0, second$sample[-1])
+  fit <- PredictDomains(second$counts, model, coords = second$coords, sample.by = samples, verbose = FALSE)
+  expect_gt(accuracy(fit), 0.9)
+})
+
 test_that("a model keeps names, survives saveRDS(), and its labels serve later steps", {
   file <- withr::local_tempfile()
   saveRDS(GetModel(RenameDomains(fitted, c("Edge", "Upper", "Lower", "Edge"))), file)

@@ -24,7 +24,7 @@ test_that("a bad root is refused", {
 
 test_that("a stray cell without counts is not the default root", {
   counts <- cbind(tissue$counts, stray = 0)
-  fit <- quick_matrix(counts, rbind(tissue$coords, stray = -5000), epochs = 100)
+  fit <- quick_matrix(counts, rbind(tissue$coords, stray = -5000), epochs = 100, recipe = "paper")
   expect_identical(names(which.max(rowSums(as.matrix(dist(fit$embedding))))), "stray")
   expect_false(fit$trajectory$root.cell == "stray")
   expect_gt(abs(cor(fit$psm[1:400], tissue$gradient, method = "spearman")), 0.85)

@@ -30,3 +30,12 @@ test_that("the paper recipe is what the default of format 1 was", {
   parts <- c("embedding", "domain", "psm")
   expect_equal(fit[parts], stored$spaceflow[parts], tolerance = 1e-3)
 })
+
+test_that("a fit of format 2 and a model of format 1 open", {
+  stored <- readRDS(test_path("fixtures", "format2.rds"))
+  expect_identical(c(stored$spaceflow$model$format, stored$model$format), 2:1)
+  expect_identical(FindDomains(stored$spaceflow, n.domains = 3)$domain, stored$spaceflow$domain)
+  predicted <- PredictDomains(stored$tissue$counts, stored$model, coords = stored$tissue$coords, verbose = FALSE)
+  expect_equal(predicted$embedding, stored$spaceflow$embedding, tolerance = 1e-3)
+  expect_gt(mean(predicted$domain == stored$spaceflow$domain), 0.98)
+})
