@@ -4,8 +4,9 @@ control_probes <- paste0(
   "(unassigned|deprecated)[-_.]?codeword|intergenic[-_.]region|antisense[-_.])"
 )
 
-# Values of a matrix on disk that are read at once.
+# Values of a matrix on disk that are read at once, and separate runs of columns: HDF5 slows down on many of those.
 block_values <- 2.5e7
+block_runs <- 500
 
 is_in_memory <- function(counts) is.matrix(counts) || is.data.frame(counts) || methods::is(counts, "Matrix")
 
@@ -39,8 +40,10 @@ read_columns <- function(counts, cells, call) {
   }
   size <- max(1, floor(block_values / nrow(counts)))
   ascending <- sort(cells)
-  blocks <- lapply(seq(1, length(cells), size), function(first) {
-    block <- as_sparse(counts[, ascending[first:min(first + size - 1, length(cells))], drop = FALSE], call)
+  runs <- cumsum(c(0, diff(ascending) > 1))
+  parts <- split(ascending, as.integer((seq_along(cells) - 1) %/% size + runs %/% block_runs))
+  blocks <- lapply(unname(parts), function(columns) {
+    block <- as_sparse(counts[, columns, drop = FALSE], call)
     check_values(block, call)
     block
   })

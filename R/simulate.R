@@ -4,7 +4,7 @@
 #' gradient, and the rest do neither. Counts are negative binomial, with uneven gene means and library sizes.
 #'
 #' @param n.cells Whole number of cells, over all samples.
-#' @param n.genes Whole number of genes. `n.cells * n.genes` is limited to 2 billion.
+#' @param n.genes Whole number of genes. `n.cells * min(n.genes, 2 * depth)` is limited to 2 billion.
 #' @param n.domains Whole number of layers.
 #' @param as String: `"Seurat"`, `"SpatialExperiment"` or `"list"`.
 #' @param ... Must be empty: the later arguments are given by name.
@@ -22,12 +22,14 @@ SimulateTissue <- function(n.cells = 2000, n.genes = 500, n.domains = 5, as = "S
                            n.samples = 1, layout = "grid", depth = 2 * n.genes, seed = 42) {
   rlang::check_dots_empty()
   check(n.cells, whole_number(3, 1e8))
-  check(n.genes, whole_number(2, min(1e6, floor(2e9 / n.cells))))
+  check(n.genes, whole_number(2, 1e6))
   check(n.samples, whole_number(1, n.cells))
   check(n.domains, whole_number(1, n.cells %/% n.samples))
   check(as, one_of("Seurat", "SpatialExperiment", "list"))
   check(layout, one_of("grid", "scattered"))
   check(depth, number_between(1, 1e9))
+  # The counts above zero must fit a sparse matrix.
+  if (n.cells * 2 * depth > 2e9) check(n.genes, whole_number(2, floor(2e9 / n.cells)))
   check(seed, any_seed())
   if (as != "list") rlang::check_installed(as)
 

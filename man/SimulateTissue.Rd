@@ -19,7 +19,7 @@ SimulateTissue(
 \arguments{
 \item{n.cells}{Whole number of cells, over all samples.}
 
-\item{n.genes}{Whole number of genes. \code{n.cells * n.genes} is limited to 2 billion.}
+\item{n.genes}{Whole number of genes. \code{n.cells * min(n.genes, 2 * depth)} is limited to 2 billion.}
 
 \item{n.domains}{Whole number of layers.}
 

@@ -1,5 +1,7 @@
 # from-disk.R RESULT: fits one simulated tissue of 500 genes from HDF5 files, at 100,000 and at 5 million cells.
 library(SpaceFlowR)
+# It cannot be loaded in a child first.
+invisible(loadNamespace("HDF5Array"))
 source(system.file("benchmarks", "sections.R", package = "SpaceFlowR"))
 
 # Written by a child process, so that its memory does not count.
@@ -13,6 +15,7 @@ rows <- lapply(c(1e5, 5e6), function(cells) {
   file <- tempfile(tmpdir = "build", fileext = ".h5")
   on.exit(unlink(file))
   section <- parallel::mccollect(parallel::mcparallel(write_tissue(cells, file)))[[1]]
+  if (inherits(section, "try-error")) stop(section)
   section$counts <- HDF5Array::TENxMatrix(file, "counts")
   cost <- cost_of(fit_section(section, RunSpaceFlow))
   blocks <- split(seq_len(cells), (seq_len(cells) - 1) %/% 32768)

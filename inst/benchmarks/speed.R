@@ -32,7 +32,7 @@ speed_tables <- list(
     in_trixie("inst/benchmarks/from-disk.R", "build/from-disk.rds")
     found <- readRDS("build/from-disk.rds")
     data.frame(
-      Cells = figure(found$cells), Time = figure(found$seconds, " s"), `Reading alone` = figure(found$reading, " s"),
+      Cells = figure(found$cells),
       `Peak of the process` = figure(found$total.mb, " MB"), `Above the input` = figure(found$mb, " MB"),
       Estimated = figure(found$estimate, " MB"), ARI = decimals(found$ARI), check.names = FALSE
     )

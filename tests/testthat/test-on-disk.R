@@ -4,7 +4,7 @@ test_that("an HDF5Array gives the results of the same counts in memory", {
   counts <- rbind(two$counts, Blank_1 = 1)
   on_disk <- HDF5Array::writeHDF5Array(counts, withr::local_tempfile(), "counts", with.dimnames = TRUE)
   # Several blocks for each request.
-  local_mocked_bindings(block_values = 15000)
+  local_mocked_bindings(block_values = 15000, block_runs = 40)
   fit <- function(counts, ...) quick_matrix(counts, two$coords, sample.by = two$sample, n.domains = 3, ...)
   parts <- c("embedding", "domain", "psm")
   for (arguments in list(list(), list(recipe = "paper"), list(joint = FALSE))) {
