@@ -23,7 +23,7 @@ read_images <- function(object, cells) {
   }
   list(
     coords = coords, y_down = images[[which.max(sizes)]]$y_down, on_tissue = on_tissue,
-    sample = structure(sample, levels = names(images), class = "factor")
+    sample = new_factor(sample, names(images))
   )
 }
 

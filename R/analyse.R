@@ -2,7 +2,7 @@
 # `rows`, `domains` and `psm` of each part that was fitted on its own.
 analyse <- function(fit, positions, settings, domains, roots, threads, verbose, call) {
   steps <- core_fields(settings, "n.pcs", "sample.size", "seed")
-  if (length(roots) > 0) steps$psm_neighbors <- settings$psm.neighbors
+  if (length(roots) > 0) steps$psm <- core_fields(settings, "psm.neighbors", "psm.stretch")
   if (domains) {
     settings$cluster.method <- domain_method(settings)
     steps$domains <- core_fields(settings, "n.domains", "resolution", "cluster.method", "n.starts", "domain.neighbors")

@@ -56,3 +56,18 @@ big <- function(n) format(n, big.mark = ",", scientific = FALSE, trim = TRUE)
 note <- function(verbose, message, frame = parent.frame()) {
   if (verbose) cli::cli_inform(c(i = message), .envir = frame)
 }
+
+# A table that one step made for another.
+result_of <- function(step, ...) {
+  columns <- c(...)
+  rule(
+    paste0("a table from ", step, "(), with the columns ", toString(columns)),
+    function(x) is.data.frame(x) && all(columns %in% names(x))
+  )
+}
+
+# The arguments of the exported function whose `frame` this is.
+frame_arguments <- function(frame) {
+  rlang::eval_bare(quote(rlang::check_required(object)), frame)
+  mget(setdiff(names(formals(rlang::frame_fn(frame))), "..."), frame)
+}

@@ -125,7 +125,7 @@ read_strata <- function(study, grouping) {
   }
   first <- match(keys, key)
   list(
-    of_cell = structure(match(key, keys), levels = as.character(seq_along(keys)), class = "factor"),
+    of_cell = new_factor(match(key, keys), seq_along(keys)),
     table = list2DF(lapply(by, `[`, first), length(keys))
   )
 }
@@ -182,5 +182,3 @@ sum_rows <- function(signals, keys) {
   totals <- rowsum(cbind(signals$prob, rep(1, nrow(signals))), key, reorder = FALSE)
   cbind(signals[!duplicated(key), keys, drop = FALSE], prob = unname(totals[, 1]), n.pairs = as.integer(totals[, 2]))
 }
-
-row_keys <- function(table, keys) do.call(paste, c(unname(as.list(table[keys])), sep = "\r"))

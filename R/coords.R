@@ -77,8 +77,6 @@ row_labels <- function(coords, found, call) {
   rownames(coords)
 }
 
-unname_rows <- function(table) `rownames<-`(table, NULL)
-
 # Columns named as the rows and columns of an image or array count rows downwards.
 orient <- function(values, y_down, verbose) {
   row <- grep("(^|image|[._])row($|[._])", colnames(values), ignore.case = TRUE)

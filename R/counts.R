@@ -70,9 +70,6 @@ bind_cells <- function(parts, call) {
   )
 }
 
-# At most `limit` of `cells`, from all over them.
-thin_out <- function(cells, limit) cells[unique(round(seq(1, length(cells), length.out = min(limit, length(cells)))))]
-
 as_sparse <- function(counts, call) {
   if (is.data.frame(counts)) counts <- as.matrix(counts)
   if (is.matrix(counts)) {
@@ -111,49 +108,4 @@ check_values <- function(counts, call) {
   largest <- max(values, 0)
   if (largest > 1e30) refuse(values > 1e30, "infinite", "Replace them, or remove those genes or cells.")
   largest
-}
-
-chosen_genes <- function(features, genes, call) {
-  check(features, optional(rule("gene names", function(x) is.character(x) && length(x) > 0)), call = call)
-  absent <- setdiff(features, genes)
-  if (length(absent) > 0) {
-    cli::cli_abort(c(
-      "{length(absent)} of {.arg features} {?is/are} not among the genes (first: {.val {absent[1]}}).",
-      i = "Use the object's row names, and leave out control probes."
-    ), call = call)
-  }
-  if (!is.null(features)) which(genes %in% features)
-}
-
-# In how many of `cells` each gene is seen.
-detections <- function(counts, cells, call) {
-  if (!is_in_memory(counts)) {
-    return(detections(read_columns(counts, cells, call), seq_along(cells), call))
-  }
-  entries <- sequence(counts@p[cells + 1L] - counts@p[cells], from = counts@p[cells] + 1L)
-  tabulate(counts@i[entries[counts@x[entries] > 0]] + 1L, nrow(counts))
-}
-
-# A sample has another panel if it wholly lacks many genes that it should have shown in many cells.
-is_other_panel <- function(absent, expected) sum(absent) >= max(3, 0.05 * sum(expected))
-
-# Joining sections with different panels fills the unmeasured genes with zeros, and the domains would then be the
-# sections.
-shared_panel <- function(counts, sample, verbose, call) {
-  if (nlevels(sample) < 2) {
-    return(counts)
-  }
-  groups <- lapply(split(seq_along(sample), sample), thin_out, 5000)
-  rates <- lapply(groups, function(cells) detections(counts, cells, call) / length(cells))
-  lowest_rate <- do.call(pmin, unname(lapply(rates, function(rate) replace(rate, rate == 0, Inf))))
-  unmeasured <- Reduce(`|`, Map(function(rate, size) {
-    expected <- is.finite(lowest_rate) & lowest_rate * size >= 20
-    absent <- expected & rate == 0
-    absent & is_other_panel(absent, expected)
-  }, rates, lengths(groups)))
-  if (!any(unmeasured) || all(unmeasured | !is.finite(lowest_rate))) {
-    return(counts)
-  }
-  note(verbose, "Leaving out {big(sum(unmeasured))} genes that some samples did not measure; see {.arg features}.")
-  counts[!unmeasured, , drop = FALSE]
 }

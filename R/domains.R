@@ -94,7 +94,7 @@ add_domains <- function(fit, found, settings, cluster.name = NULL, psm = fit$col
   if (!is.null(evidence)) {
     note(verbose, "Chose {length(names)} domain{?s} from the data; see {.fn PlotDomainNumber} and {.arg n.domains}.")
   }
-  columns <- list(domain = structure(labels, levels = names, class = "factor"), confidence = confidence)
+  columns <- list(domain = new_factor(labels, names), confidence = confidence)
   if (is.null(cluster.name)) {
     fit$columns <- override(fit$columns, columns)
     settings$cluster.method <- domain_method(settings)

@@ -43,12 +43,6 @@ go_sets <- function(org.db, ontology, key.type, symbols, call) {
   list(members = members[Matrix::rowSums(members) > 0, , drop = FALSE], describe = describe)
 }
 
-# The genes' symbols or their row names, whichever are more often `known`. Ensembl IDs lose their version.
-best_keys <- function(symbols, known) {
-  options <- list(unname(symbols), names(symbols), sub("^(ENS[A-Z]*[0-9]+)\\.[0-9]+$", "\\1", names(symbols)))
-  options[[which.max(vapply(options, function(keys) sum(keys %in% known), 0L))]]
-}
-
 # `listed` and `terms` pair a key with a set. Several genes may share a key.
 set_members <- function(symbols, keys, listed, terms) {
   distinct <- unique(keys)
@@ -59,17 +53,4 @@ set_members <- function(symbols, keys, listed, terms) {
     dims = c(length(distinct), length(sets))
   )
   `dimnames<-`(by_key[match(keys, distinct), , drop = FALSE], list(names(symbols), sets))
-}
-
-# Human and mouse symbols differ mostly in case, and a few, such as C3, not at all.
-check_species <- function(symbols, is_known, known, what, call) {
-  in_any_case <- sum(toupper(symbols) %in% toupper(known))
-  if (sum(is_known) <= in_any_case / 2) {
-    cli::cli_abort(c(
-      "{big(sum(is_known))} of the {big(length(symbols))} measured genes are in {what}.",
-      i = "They are named like {.val {unname(utils::head(symbols, 3))}}, not like {.val {utils::head(known, 3)}}.",
-      i = if (in_any_case > 0) "{big(in_any_case)} match in another letter case, which suggests the wrong species.",
-      i = "Use the genes' own species. Symbols belong in the row names, or in a feature column {.field symbol}."
-    ), call = call)
-  }
 }

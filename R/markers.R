@@ -92,20 +92,6 @@ rank_sum_tests <- function(selection, groups, study) {
   )
 }
 
-# A table that one step made for another.
-result_of <- function(step, ...) {
-  columns <- c(...)
-  rule(
-    paste0("a table from ", step, "(), with the columns ", toString(columns)),
-    function(x) is.data.frame(x) && all(columns %in% names(x))
-  )
-}
-
-# The first `n` rows of each group.
-top_rows <- function(table, groups, n) {
-  table[unlist(lapply(split(seq_len(nrow(table)), groups), utils::head, n), use.names = FALSE), , drop = FALSE]
-}
-
 # The markers that are higher in their group, the strongest first. Equal p-values keep their order.
 raised_markers <- function(markers, call) {
   check(markers, result_of("FindDomainMarkers", "cluster", "gene", "p_val", "p_val_adj", "avg_log2FC"), call = call)

@@ -47,7 +47,7 @@ FindPSMGenes <- function(object, ..., psm = NULL, min.pct = 0.01, max.p.adj = 0.
 
 # `NA` where a cell has no finite value.
 cell_psm <- function(study, psm) {
-  values <- cell_values(study, psm, "psm")
+  values <- cell_values(psm, study$found, study$kept, "psm", study$call)
   is_known <- if (is.numeric(values)) is.finite(values)
   if (sum(is_known) < 3 || diff(range(values[is_known])) == 0) {
     cli::cli_abort(c(

@@ -8,7 +8,7 @@
 #'   ordered.
 #' @param root.domain String or number: the domain where the map starts, at its cell that is farthest from all
 #'   others in the embedding. Give this or `root.cell`, not both.
-#' @param ... Named [settings]: `psm.neighbors`, `n.pcs` or `sample.size`. They default to the fit's.
+#' @param ... Named [settings]: `psm.neighbors`, `psm.stretch`, `n.pcs` or `sample.size`. They default to the fit's.
 #' @returns The object, with the new pSM: 0 at the root and 1 at the far end.
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
@@ -36,8 +36,6 @@ RunPSM <- function(object, root.cell = NULL, root.domain = NULL, ...,
   write_results(object, add_psm(fit, found, settings), call)
 }
 
-psm_settings <- c("psm.neighbors", "n.pcs", "sample.size")
-
 # The rows of the embedding that may be the root. `cells` gives each row's index in the object.
 root_candidates <- function(root.cell, cells, names, call) {
   check(root.cell, optional(either(string(), whole_number(1))), call = call)
@@ -62,6 +60,7 @@ add_psm <- function(fit, found, settings) {
   fit$columns$psm <- numeric(length(fit$cells))
   for (part in found) fit$columns$psm[part$rows] <- part$psm$values
   roots <- vapply(found, function(part) part$rows[part$psm$root], 0L, USE.NAMES = FALSE)
-  fit$record$trajectory <- c(settings[psm_settings], list(root.cell = (rownames(fit$embedding) %||% fit$cells)[roots]))
+  root.cell <- (rownames(fit$embedding) %||% fit$cells)[roots]
+  fit$record$trajectory <- c(pick_settings(settings, psm_settings), list(root.cell = root.cell))
   fit
 }

@@ -26,7 +26,7 @@
 #' @param layer String: the Seurat layer, split or not. `NULL` takes `counts`, or else `data`. A layer or assay whose
 #'   name starts with `data` or `log` is used as logged values, without normalising; so is a matrix with
 #'   `layer = "data"`.
-#' @param features Character vector of genes to use in place of the variable genes, or `NULL`.
+#' @param features Character vector of row names or symbols to use in place of the variable genes, or `NULL`.
 #' @param root.cell Name or index of the cell where the pSM starts. `NULL` takes the cell that is farthest from all
 #'   others in the embedding, passing over cells without counts or without a spatial neighbour.
 #' @param reduction.name String: the name of the embedding, and the prefix of the new columns. Use another name to
@@ -100,12 +100,6 @@ RunStDGCC <- function(object, n.domains = NULL, recipe = c("default", "paper"), 
   run_network("stdgcc", environment(), list(...))
 }
 
-# The arguments of the exported function whose `frame` this is.
-frame_arguments <- function(frame) {
-  rlang::eval_bare(quote(rlang::check_required(object)), frame)
-  mget(setdiff(names(formals(rlang::frame_fn(frame))), "..."), frame)
-}
-
 # `frame` is the exported function's: it holds the arguments, and errors are reported from it.
 run_network <- function(method, frame, given) {
   args <- frame_arguments(frame)
@@ -160,14 +154,4 @@ train <- function(tissue, plan, threads, verbose, call) {
     model = model, loss = trained$loss, kept.epoch = trained$kept, training.seconds = trained$seconds,
     device = if (is.na(trained$gpu)) "CPU" else paste0("GPU (", trained$gpu, ")"), mean.neighbors = trained$neighbors
   ))
-}
-
-# A fit, as every step sees it whatever the container:
-# - `name`, `embedding`, and `cells`, the index in the object of each of its rows;
-# - `record`, what is stored with the object besides;
-# - `columns`, the per-cell results that are still to be written.
-new_fit <- function(embedding, record, tissue, name) {
-  record <- c(record, list(y.down = tissue$y_down, id = rlang::hash(embedding)))
-  dimnames(embedding) <- list(tissue$all_names[tissue$cells], paste0(name, "_", seq_len(ncol(embedding))))
-  list(name = name, embedding = embedding, cells = tissue$cells, record = record, columns = list())
 }

@@ -60,6 +60,9 @@
 #' * `domain.neighbors` (whole number): neighbours in the embedding, for Leiden and for the confidence of every
 #'   method but the consensus. Raising it gives fewer, smoother domains.
 #' * `psm.neighbors` (whole number): neighbours in the embedding, for the pSM.
+#' * `psm.stretch` (number from 1 to 100, or `NULL`): each hundredth of the cells, in their order, spans at most this
+#'   many hundredths of the pSM, so that a few unlike cells cannot take up its scale. 1 spreads the cells evenly, and
+#'   `NULL` keeps the diffusion distances. The order of the cells is the same.
 #'
 #' @section Defaults:
 #' `r defaults_table()`

@@ -3,7 +3,8 @@
 recipe_settings <- function(method, recipe) {
   shared <- list(
     n.features = 3000, scale.factor = 1e4, radius = NULL, correct.batches = FALSE, sample.size = NULL,
-    numbering = "size", domain.neighbors = 50, psm.neighbors = 20, warmup = 0, decay = FALSE, min.epochs = 100
+    numbering = "size", domain.neighbors = 50, psm.neighbors = 20, psm.stretch = NULL,
+    warmup = 0, decay = FALSE, min.epochs = 100
   )
   paper <- switch(method,
     spaceflow = list(
@@ -32,7 +33,8 @@ recipe_settings <- function(method, recipe) {
       n.pcs = 15, cluster.method = "mixture", n.starts = 10
     )
   )
-  override(c(shared, paper), if (recipe == "default") c(default, correct.batches = TRUE, sample.size = 20000))
+  default <- c(default, correct.batches = TRUE, sample.size = 20000, psm.stretch = 5)
+  override(c(shared, paper), if (recipe == "default") default)
 }
 
 # SpaceFlow's default recipe has a decoder, and so settings of its own.
@@ -40,8 +42,9 @@ denoises <- function(settings) "network.share" %in% names(settings)
 
 default_resolution <- 1
 
-# The settings that `FindDomains()` may change without training.
+# The settings that `FindDomains()` and `RunPSM()` may change without training.
 domain_settings <- c("cluster.method", "domain.neighbors", "n.pcs", "n.starts", "numbering", "sample.size")
+psm_settings <- c("psm.neighbors", "psm.stretch", "n.pcs", "sample.size")
 
 setting_rules <- function() {
   width <- whole_number(1, 4096)
@@ -62,7 +65,8 @@ setting_rules <- function() {
     warmup = whole_number(0), decay = flag(), min.epochs = whole_number(0), patience = optional(whole_number(1)),
     n.pcs = optional(width), cluster.method = one_of("consensus", "leiden", "kmeans", "mixture"),
     n.starts = whole_number(1, 1000), numbering = one_of("psm", "size"),
-    domain.neighbors = whole_number(2, 500), psm.neighbors = whole_number(2, 500)
+    domain.neighbors = whole_number(2, 500), psm.neighbors = whole_number(2, 500),
+    psm.stretch = optional(number_between(1, 100))
   )
 }
 
@@ -122,32 +126,5 @@ reconcile_settings <- function(settings, given, dimensions, verbose, call) {
   settings
 }
 
-# The named settings, spelt as the core's structs spell them.
-core_fields <- function(settings, ...) {
-  fields <- settings[c(...)]
-  stats::setNames(fields, chartr(".", "_", names(fields)))
-}
-
-core_graph <- function(settings) core_fields(settings, "graph", "k", "radius")
-
-core_model_settings <- function(method, settings) {
-  if (identical(settings$n.pairs, "all")) settings["n.pairs"] <- list(NULL)
-  settings$hidden <- as.list(settings$hidden)
-  network <- switch(method,
-    spaceflow = core_fields(settings, "n.dims", "spatial.weight", "n.pairs"),
-    stdgcc = core_fields(
-      settings, "hidden", "n.dims", "lambda", "variational", "contrast.weight", "reconstruction.weight", "kl.weight"
-    )
-  )
-  if (denoises(settings)) {
-    method <- "denoiser"
-    own <- core_fields(settings, "contrast.weight", "reconstruction.weight", "network.share", "smoothing")
-    network <- c(list(spaceflow = network), own)
-  }
-  c(core_fields(settings, "input.pcs", "correct.batches", "sample.size", "seed"), list(
-    expression = core_fields(settings, "min.cells", "scale.factor", "gene.rule", "n.features", "scale.max"),
-    graph = core_graph(settings),
-    network = stats::setNames(list(network), method),
-    schedule = core_fields(settings, "epochs", "learning.rate", "warmup", "decay", "min.epochs", "patience")
-  ))
-}
+# An optional setting that a stored fit is too old to have is `NULL`.
+pick_settings <- function(settings, names) stats::setNames(settings[names], names)

@@ -65,38 +65,21 @@ or_fit_column <- function(by, study, part, name) {
   by %||% column_name(study$object, study$fit$name, part)
 }
 
-# From a column name or a vector.
-cell_values <- function(study, by, name) {
-  found <- study$found
-  is_vector <- rule("a column name or a vector", function(x) is.atomic(x) && is.null(dim(x)))
-  if (rlang::is_string(by)) {
-    column <- check(metadata_columns(by, found, name, study$call)[[1]], is_vector, name, study$call)
-    return(unname(column[found$cells[study$kept]]))
-  }
-  check(by, is_vector, name, study$call)
-  unname(by[match_cells(names(by), length(by), found, name, study$call)[study$kept]])
-}
-
 # A factor without unused levels. A cell whose label is missing or empty is `NA`.
 cell_labels <- function(study, by, name, most = max_domains) {
-  values <- cell_values(study, by, name)
-  used <- if (is.factor(values)) {
-    levels(values)[tabulate(values, nlevels(values)) > 0]
-  } else {
-    sort(unique(values), method = "radix")
-  }
-  used <- used[!is.na(used) & as.character(used) != ""]
-  if (length(used) == 0 || length(used) > most) {
+  groups <- groups_of(cell_values(by, study$found, study$kept, name, study$call))
+  is_label <- !is.na(levels(groups)) & levels(groups) != ""
+  if (!any(is_label) || sum(is_label) > most) {
     cli::cli_abort(c(
-      "{.arg {name}} has {big(length(used))} different values among the cells; it needs 1 to {big(most)}.",
+      "{.arg {name}} has {big(sum(is_label))} different values among the cells; it needs 1 to {big(most)}.",
       i = "Name a column of labels, and check {.arg assay}."
     ), call = study$call)
   }
-  codes <- if (is.factor(values)) match(levels(values), used)[values] else match(values, used)
+  codes <- match(seq_along(is_label), which(is_label))[groups]
   if (anyNA(codes)) {
     note(study$args$verbose, "Leaving out {big(sum(is.na(codes)))} of the cells, which have no {.arg {name}}.")
   }
-  structure(codes, levels = make.unique(as.character(used)), class = "factor")
+  new_factor(codes, levels(groups)[is_label])
 }
 
 # The groups that a step compares.
@@ -135,26 +118,15 @@ cell_coords <- function(study) {
   list(coords = cbind(fitted$x, fitted$y, fitted$z), y_down = study$fit$record$y.down)
 }
 
-# `droplevels()` goes through text, which is slow for millions of cells.
-drop_unused <- function(groups) {
-  used <- tabulate(groups, nlevels(groups)) > 0
-  structure(cumsum(used)[groups], levels = levels(groups)[used], class = "factor")
-}
-
-# The checked `counts`, whether they are `logged`, and each row's unique name (`genes`) and symbol (`symbols`).
+# The checked `counts`, whether they are `logged`, and their `gene_names()`.
 cell_expression <- function(study, shared.only = TRUE) {
   verbose <- study$args$verbose
   found <- study$found
-  if (found$logged) note(verbose, "Using the values as they are, since their name says that they are logged.")
+  note_logged(found, verbose)
   counts <- read_counts(found$counts, study$kept, verbose, study$call)
   if (is.null(rownames(counts))) rownames(counts) <- paste0("row", seq_len(nrow(counts)))
   if (shared.only) counts <- shared_panel(counts, cell_samples(study), verbose, study$call)
-  names <- rownames(counts)
-  table <- gene_table(study$object, found$assay)
-  column <- grep("^((gene|feature|hgnc|mgi)[._]?(symbols?|names?)|symbols?)$", names(table), ignore.case = TRUE)[1]
-  symbols <- if (is.na(column)) names else as.character(table[[column]])[match(names, rownames(table))]
-  symbols <- ifelse(is.na(symbols) | symbols == "", names, symbols)
-  list(counts = counts, logged = found$logged, genes = make.unique(names), symbols = symbols)
+  c(list(counts = counts, logged = found$logged), gene_names(rownames(counts), study$object, found$assay))
 }
 
 # What the core reads: `cells` and `genes` index the counts.
@@ -162,35 +134,13 @@ core_selection <- function(expression, cells, genes) {
   c(expression[c("counts", "logged")], list(cells = cells, genes = genes))
 }
 
-# The rows that `features` names, by row name or else by symbol.
-find_genes <- function(features, expression, name, call) {
-  check(features, rule("gene names", function(x) is.character(x) && length(x) > 0), name, call)
-  rows <- match(features, expression$genes)
-  rows[is.na(rows)] <- match(features[is.na(rows)], expression$symbols)
-  if (anyNA(rows)) {
+# A result names its groups as they were when it was found.
+check_same_groups <- function(named, groups, name, call) {
+  absent <- setdiff(as.character(named), levels(groups))
+  if (length(absent) > 0) {
     cli::cli_abort(c(
-      "{sum(is.na(rows))} of {.arg {name}} {?is/are} not among the genes (first: {.val {features[is.na(rows)][1]}}).",
-      i = "Use the object's row names or symbols, and leave out control probes."
+      "{.arg {name}} has the group {.val {absent[1]}}, which the cells do not have.",
+      i = "Pass the same {.arg group.by}, or find the result again after renaming or subsetting."
     ), call = call)
   }
-  unique(rows)
-}
-
-tested_genes <- function(features, expression, call) {
-  if (is.null(features)) seq_along(expression$genes) else find_genes(features, expression, "features", call)
-}
-
-# Adds the `gene` of each row, and its `symbol` where the object has other names.
-name_genes <- function(table, rows, expression) {
-  table$gene <- expression$genes[rows]
-  if (!identical(expression$symbols, rownames(expression$counts))) table$symbol <- expression$symbols[rows]
-  table
-}
-
-as_level <- function(codes, like) structure(as.integer(codes), levels = levels(like), class = "factor")
-
-# Cells x groups, with a 1 for each cell's group.
-membership <- function(codes, groups) {
-  cells <- which(!is.na(codes))
-  Matrix::sparseMatrix(cells, as.integer(codes)[cells], x = 1, dims = c(length(codes), groups))
 }

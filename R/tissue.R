@@ -6,7 +6,7 @@ read_tissue <- function(object, args, is_joint, call) {
   check(args$assay, optional(string()), "assay", call)
   found <- read_container(object, args$assay, args$layer, verbose, call)
   found$all_names <- cell_names(object)
-  if (found$logged) note(verbose, "Using the values as they are, since their name says that they are logged.")
+  note_logged(found, verbose)
 
   kept <- cells_on_tissue(found, verbose)
   if (length(kept) < 3) {
@@ -21,19 +21,25 @@ read_tissue <- function(object, args, is_joint, call) {
   }
   counts <- open_counts(found$counts, kept, verbose, call)
   if (is_joint && is.null(args$features)) counts <- shared_panel(counts, sample, verbose, call)
+  genes <- if (!is.null(args$features)) {
+    rows <- find_genes(args$features, gene_names(rownames(counts), object, found$assay), "features", call)
+    which(rownames(counts) %in% rownames(counts)[rows])
+  }
   list(
-    counts = counts, logged = found$logged, genes = chosen_genes(args$features, rownames(counts), call),
+    counts = counts, logged = found$logged, genes = genes,
     coords = place$coords, y_down = place$y_down, sample = sample, batch = batch,
     cells = found$cells[kept], all_names = found$all_names, assay = found$assay
   )
+}
+
+note_logged <- function(found, verbose) {
+  if (found$logged) note(verbose, "Using the values as they are, since their name says that they are logged.")
 }
 
 core_tissue <- function(tissue) {
   counts <- list(counts = if (is_in_memory(tissue$counts)) tissue$counts)
   c(counts, tissue[c("logged", "genes", "coords")], lapply(tissue[c("sample", "batch")], as.integer))
 }
-
-one_group <- function(name, size) structure(rep(1L, size), levels = name, class = "factor")
 
 marks_absence <- function(flags) toupper(flags) %in% c("0", "FALSE")
 
@@ -63,14 +69,7 @@ read_samples <- function(args, found, kept, call) {
 
 # A factor for the kept cells, from a column name or a vector; `NULL` for `NULL`.
 read_groups <- function(by, found, kept, name, call) {
-  if (is.null(by)) {
-    return(NULL)
-  }
-  if (rlang::is_string(by) && !is.null(found$metadata)) {
-    return(as_groups(metadata_columns(by, found, name, call)[[1]][found$cells[kept]], found, kept, name, call))
-  }
-  check(by, rule("a column name or a vector", function(x) is.atomic(x) && is.null(dim(x))), name, call)
-  as_groups(by[match_cells(names(by), length(by), found, name, call)[kept]], found, kept, name, call)
+  if (!is.null(by)) as_groups(cell_values(by, found, kept, name, call), found, kept, name, call)
 }
 
 as_groups <- function(values, found, kept, name, call) {
@@ -80,62 +79,5 @@ as_groups <- function(values, found, kept, name, call) {
       i = "Give every cell a value in {.arg {name}}, or subset the object."
     ), call = call)
   }
-  # Sorted without the locale, which would otherwise decide the order of samples and so the result.
-  values <- unname(values)
-  if (is.factor(values)) drop_unused(values) else factor(values, sort(unique(values), method = "radix"))
-}
-
-metadata_columns <- function(names, found, argument, call) {
-  absent <- setdiff(names, colnames(found$metadata))
-  if (length(absent) > 0) {
-    cli::cli_abort(c(
-      "{.arg {argument}} names {.val {absent}}, which the metadata does not have.",
-      i = if (is.null(found$metadata)) "A matrix has no metadata: pass the values themselves.",
-      i = if (!is.null(found$metadata)) "Its columns are {.val {colnames(found$metadata)}}."
-    ), call = call)
-  }
-  lapply(stats::setNames(nm = names), function(name) found$metadata[[name]])
-}
-
-# For each column of the counts, its row among `n` values that the user gave: by name if there are names to go by,
-# and otherwise by position.
-match_cells <- function(names, n, found, argument, call) {
-  cells <- found$all_names[found$cells]
-  # Numbers beside cells with other names are what is left of a table's row numbers.
-  are_numbers <- function(names) all(grepl("^[0-9]+$", names))
-  if (!is.null(names) && !is.null(cells) && !identical(names, cells)) {
-    if (!any(cells %in% names) && !(are_numbers(names) && !are_numbers(cells))) {
-      cli::cli_abort(c(
-        "The names in {.arg {argument}} ({.val {names[1]}}, ...) match no cell ({.val {cells[1]}}, ...).",
-        i = if (any(rownames(found$counts) %in% names)) "The matrix seems transposed: cells must be its columns.",
-        i = "Correct the names, or remove them to match by position."
-      ), call = call)
-    }
-    if (any(cells %in% names)) {
-      if (anyDuplicated(cells) || anyDuplicated(names)) {
-        cli::cli_abort(c(
-          "Cannot match {.arg {argument}} to the cells by name, because names repeat.",
-          i = "Make the names unique, or remove them to match by position."
-        ), call = call)
-      }
-      return(match(cells, names))
-    }
-  }
-  if (n == found$n_cells) {
-    return(found$cells)
-  }
-  if (n != length(found$cells)) {
-    cli::cli_abort(c(
-      "{.arg {argument}} is for {big(n)} {cli::qty(n)}cell{?s}, but {.arg object} has {big(length(found$cells))}.",
-      i = if (n == nrow(found$counts)) "The matrix seems transposed: cells must be its columns.",
-      i = "Give one entry for each cell."
-    ), call = call)
-  }
-  seq_len(n)
-}
-
-describe_cells <- function(is_bad, found, kept) {
-  first <- found$cells[kept][which(is_bad)[1]]
-  label <- if (is.null(found$all_names)) paste("column", first) else encodeString(found$all_names[first], quote = '"')
-  paste0(big(sum(is_bad)), " of ", big(length(is_bad)), " cells (first: ", label, ")")
+  groups_of(unname(values))
 }

@@ -8,7 +8,7 @@ use crate::order::{inverse, pick};
 use crate::pca;
 use crate::random::{Purpose, stream, subset};
 use crate::space::{GraphSettings, Layout};
-use crate::trajectory::{self, Trajectory};
+use crate::trajectory::{self, Trajectory, TrajectorySettings};
 use crate::{Error, Progress, Result};
 use ndarray::{Array2, ArrayView2};
 use serde::Deserialize;
@@ -22,7 +22,7 @@ pub struct AnalysisSettings {
     /// Work on this many cells, and carry the results over to the others.
     pub sample_size: Option<NonZeroUsize>,
     pub domains: Option<DomainSettings>,
-    pub psm_neighbors: Option<NonZeroUsize>,
+    pub psm: Option<TrajectorySettings>,
     pub seed: i32,
 }
 
@@ -80,15 +80,14 @@ fn from_neighbours(
     (settings, budget): (&AnalysisSettings, usize),
     progress: &Progress,
 ) -> Result<Found> {
-    let Some(k) = settings.psm_neighbors.max(step.map(|step| step.domain_neighbors)) else {
+    let for_psm = settings.psm.map(|psm| psm.psm_neighbors);
+    let Some(k) = for_psm.max(step.map(|step| step.domain_neighbors)) else {
         return Ok((None, None));
     };
     let (seed, cells) = (settings.seed, points.nrows());
     progress.begin(if step.is_some() { "Finding domains" } else { "Ordering cells" })?;
-    let root = settings
-        .psm_neighbors
-        .map(|_| trajectory::most_remote(points, roots, seed, progress))
-        .transpose()?;
+    let root =
+        settings.psm.map(|_| trajectory::most_remote(points, roots, seed, progress)).transpose()?;
     let budget = budget.max(20 * step.and_then(|step| step.n_domains).map_or(0, NonZeroUsize::get));
     let mut landmarks = subset(cells, budget, &mut stream(seed, Purpose::Landmarks, 0));
     // The root takes the place of a landmark.
@@ -100,12 +99,12 @@ fn from_neighbours(
     let index = Index::new(select(points, &landmarks), Effort::default(), seed, progress)?;
     let (indexed, slots) = (index.points.view(), inverse(&index.order));
     let neighbours = Neighbours::find(&index, k.get(), progress)?;
-    let order = |(k, root): (NonZeroUsize, usize)| {
-        trajectory::find(indexed, &neighbours, k, slots[root], seed, progress)
+    let order = |(psm, root): (TrajectorySettings, usize)| {
+        trajectory::find(indexed, &neighbours, psm, slots[root], seed, progress)
     };
     let (domains, trajectory) = rayon::join(
         || step.map(|step| domains::find(indexed, &neighbours, step, seed, progress)).transpose(),
-        || settings.psm_neighbors.zip(root).map(order).transpose(),
+        || settings.psm.zip(root).map(order).transpose(),
     );
     let (mut domains, mut trajectory) = (domains?, trajectory?);
 
@@ -146,7 +145,7 @@ mod tests {
         points.column_mut(0).mapv_inplace(|x| 5.0 * x + x.signum());
         let along: Vec<f64> = points.column(0).iter().map(|&x| x.into()).collect();
         let first = along.iter().position(|&x| x < -5.95).unwrap();
-        let settings = settings!("seed": 1, "psm_neighbors": 20, "domains": {
+        let settings = settings!("seed": 1, "psm": {"psm_neighbors": 20}, "domains": {
             "n_domains": 2, "resolution": 1.0, "cluster_method": "kmeans", "n_starts": 2, "domain_neighbors": 20
         });
         let (domains, trajectory) =

@@ -7,7 +7,7 @@
 use crate::dense::select;
 use crate::distance::Panels;
 use crate::kmeans::{assign, lloyd};
-use crate::order::{groups, median, pick};
+use crate::order::{group_sizes, groups, median, pick};
 use crate::random::{Purpose, stream, subset};
 use crate::space::Patch;
 use crate::space::smoothing::smooth;
@@ -29,7 +29,7 @@ const MISFIT: (f32, f32) = (0.6, 0.95);
 
 struct Anchors {
     centres: Array2<f32>,
-    sizes: Vec<f32>,
+    sizes: Vec<usize>,
 }
 
 /// Shifts `scores` onto the `reference` anchors, or else onto its largest batch. Gives the
@@ -77,9 +77,8 @@ fn anchors(
     let count = (points.nrows() / CELLS_PER_ANCHOR).clamp(1, MAX_ANCHORS);
     let (centres, found) =
         lloyd((points.view(), &Panels::new(points.view())), count, 10, &mut rng, progress)?;
-    let mut sizes = vec![0.0; count];
-    found.labels.iter().for_each(|&label| sizes[label] += 1.0);
-    let used: Vec<usize> = (0..count).filter(|&anchor| sizes[anchor] > 0.0).collect();
+    let sizes = group_sizes(&found.labels);
+    let used: Vec<usize> = (0..sizes.len()).filter(|&anchor| sizes[anchor] > 0).collect();
     Ok(Anchors { centres: centres.select(Axis(0), &used), sizes: pick(&sizes, &used) })
 }
 
@@ -96,7 +95,7 @@ fn shift_onto(
         let squares = nearest.squared_distances.iter().map(|&square| f64::from(square));
         typical = median(squares.clone()).unwrap_or(0.0).max(1e-20);
         gaps = squares.map(|square| (square / typical) as f32).collect();
-        let weight = |(gap, size): (&f32, &f32)| size / (1.0 + gap).powi(2);
+        let weight = |(gap, &size): (&f32, &usize)| size as f32 / (1.0 + gap).powi(2);
         let weights: Array1<f32> = gaps.iter().zip(&own.sizes).map(weight).collect();
         shift +=
             &(weights.dot(&(reference.select(Axis(0), &nearest.labels) - moved)) / weights.sum());

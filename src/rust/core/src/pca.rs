@@ -43,14 +43,14 @@ pub(crate) fn of_dense(mut data: Array2<f32>, count: usize) -> Result<Components
     data -= &centre;
     let (_, vectors) = symmetric_eigen(product(data.t(), data.view()).view())?;
     let count = count.min(data.nrows()).min(data.ncols());
-    let axes = vectors.slice(s![.., ..count]).to_owned();
+    let axes = with_settled_signs(vectors.slice(s![.., ..count]).to_owned());
     let scores = product(data.view(), axes.view());
     Ok(Components { frame: Frame { centre, axes }, scores })
 }
 
-/// The same within a subspace that iteration has turned towards the leading axes. The data is
+/// Their frame, within a subspace that iteration has turned towards the leading axes. The data is
 /// never centred, and so stays sparse.
-pub(crate) fn of_sparse(data: &Csr, count: usize, progress: &Progress) -> Result<Components> {
+pub(crate) fn of_sparse(data: &Csr, count: usize, progress: &Progress) -> Result<Frame> {
     let (cells, genes, by_gene) = (data.rows(), data.columns, data.transposed());
     let centre: Array1<f32> =
         by_gene.row_sums().iter().map(|sum| (sum / cells as f64) as f32).collect();
@@ -74,7 +74,14 @@ pub(crate) fn of_sparse(data: &Csr, count: usize, progress: &Progress) -> Result
     }
     let within = of_dense(project(&basis), count)?;
     let axes = product(basis.view(), within.frame.axes.view());
-    Ok(Components { frame: Frame { centre, axes }, scores: within.scores })
+    Ok(Frame { centre, axes: with_settled_signs(axes) })
+}
+
+/// A solver may give either sign on a difference of rounding, and a network would then train as
+/// from another seed. The largest loadings decide, through the sum of cubes.
+fn with_settled_signs(axes: Array2<f32>) -> Array2<f32> {
+    let signs = axes.powi(3).sum_axis(Axis(0)).signum();
+    axes * signs
 }
 
 pub(crate) fn column_means(data: ArrayView2<f32>) -> Array1<f32> {
@@ -108,14 +115,16 @@ mod tests {
             entries.extend(kept.map(|column| Entry::new(column, signal[[row, column]])));
         })
         .unwrap();
-        let (found, expected) =
-            (of_sparse(&sparse, 4, &progress).unwrap(), of_dense(sparse.to_dense(), 4).unwrap());
-        assert_close(&found.scores.abs(), &expected.scores.abs(), 1e-3, "scores");
-        assert_close(
-            &found.frame.project_sparse(&sparse, &progress).unwrap(),
-            &found.scores,
-            1e-4,
-            "axes",
-        );
+        let frame = of_sparse(&sparse, 4, &progress).unwrap();
+        let expected = of_dense(sparse.to_dense(), 4).unwrap().scores;
+        assert_close(&frame.project_sparse(&sparse, &progress).unwrap(), &expected, 1e-3, "scores");
+    }
+
+    #[test]
+    fn the_order_of_columns_changes_no_sign() {
+        let points = uniform((300, 8), 1).dot(&uniform((8, 8), 2));
+        let reversed = points.slice(s![.., ..;-1]).as_standard_layout().into_owned();
+        let scores = |points| of_dense(points, 6).unwrap().scores;
+        assert_close(&scores(reversed), &scores(points), 1e-3, "scores");
     }
 }

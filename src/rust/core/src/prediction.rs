@@ -6,7 +6,7 @@ use crate::expression::Normaliser;
 use crate::kmeans::group_means;
 use crate::landmarks::Nearest;
 use crate::model::{Data, Embedded, Embedder, Input, embed_all};
-use crate::order::{groups, inverse, pick};
+use crate::order::{groups, inverse, label_count, pick};
 use crate::pca::{self, Frame};
 use crate::random::{Purpose, stream, subset};
 use crate::space::GraphSettings;
@@ -218,7 +218,7 @@ fn on_shared_genes(mut frame: Frame, genes: &[Option<usize>]) -> Result<Frame> {
 
 /// Fisher's directions: those in which the domains' means differ most, against the spread within.
 fn discriminants(points: ArrayView2<f32>, labels: &[usize]) -> Result<Array2<f32>> {
-    let count = labels.iter().max().map_or(1, |top| top + 1);
+    let count = label_count(labels);
     let means = group_means(points, labels, count).select(Axis(0), labels);
     let residuals = &points - &means;
     let ridge = 0.01 * points.pow2().sum() / points.ncols() as f32 + 1e-12;

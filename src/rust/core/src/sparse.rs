@@ -132,6 +132,33 @@ impl Csr {
         })
     }
 
+    /// The connected components along the edges that `joins` accepts, that of `first` first. Each
+    /// is in breadth-first order, which keeps neighbours close in memory.
+    pub fn components(
+        &self,
+        first: usize,
+        joins: impl Fn(usize, Entry) -> bool,
+    ) -> Vec<Vec<usize>> {
+        let (mut seen, mut groups) = (vec![false; self.rows()], Vec::new());
+        for start in std::iter::once(first).chain(0..self.rows()) {
+            if std::mem::replace(&mut seen[start], true) {
+                continue;
+            }
+            let (mut nodes, mut next) = (vec![start], 0);
+            while let Some(&node) = nodes.get(next) {
+                let others = self
+                    .row(node)
+                    .iter()
+                    .filter(|&&edge| joins(node, edge))
+                    .map(|edge| edge.index());
+                nodes.extend(others.filter(|&other| !std::mem::replace(&mut seen[other], true)));
+                next += 1;
+            }
+            groups.push(nodes);
+        }
+        groups
+    }
+
     pub fn to_dense(&self) -> Array2<f32> {
         let mut dense = Array2::zeros((self.rows(), self.columns));
         for (row, entries) in self.iter().enumerate() {

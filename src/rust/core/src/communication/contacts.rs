@@ -1,9 +1,8 @@
 //! Which groups of cells touch in the tissue.
 
-use crate::order::pick;
+use crate::order::{group_sizes, pick};
 use crate::space::{GraphKind, GraphSettings, Layout};
 use crate::sparse::Csr;
-use crate::statistics::group_sizes;
 use crate::{Progress, Result};
 use ndarray::ArrayView2;
 use std::collections::BTreeMap;
@@ -60,27 +59,11 @@ pub fn contacts(
 
 fn strays(graph: &Csr, labels: &[usize]) -> Vec<bool> {
     let sizes = group_sizes(labels);
-    let (mut seen, mut in_small_patch) = (vec![false; labels.len()], vec![false; labels.len()]);
-    let (mut loose, mut patch) = (vec![0; sizes.len()], Vec::new());
-    for start in 0..labels.len() {
-        if std::mem::replace(&mut seen[start], true) {
-            continue;
-        }
-        patch.clear();
-        patch.push(start);
-        let mut visited = 0;
-        while let Some(&cell) = patch.get(visited) {
-            visited += 1;
-            for other in graph.row(cell).iter().map(|edge| edge.index()) {
-                if labels[other] == labels[start] && !std::mem::replace(&mut seen[other], true) {
-                    patch.push(other);
-                }
-            }
-        }
-        if patch.len() < PATCH {
-            loose[labels[start]] += patch.len();
-            patch.iter().for_each(|&cell| in_small_patch[cell] = true);
-        }
+    let (mut in_small_patch, mut loose) = (vec![false; labels.len()], vec![0; sizes.len()]);
+    let patches = graph.components(0, |cell, edge| labels[edge.index()] == labels[cell]);
+    for cell in patches.into_iter().filter(|patch| patch.len() < PATCH).flatten() {
+        in_small_patch[cell] = true;
+        loose[labels[cell]] += 1;
     }
     let is_compact = |group: usize| loose[group] as f64 <= SCATTERED * sizes[group] as f64;
     in_small_patch

@@ -6,9 +6,9 @@ mod trimean;
 
 pub use contacts::{Contact, contacts};
 
-use crate::order::pick;
+use crate::order::{group_sizes, pick};
 use crate::random::{Purpose, stream};
-use crate::statistics::{ByGene, Selection, group_sizes};
+use crate::statistics::{ByGene, Selection};
 use crate::{Error, Progress, Result};
 use rand::seq::SliceRandom;
 use rayon::prelude::*;

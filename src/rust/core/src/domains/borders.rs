@@ -4,7 +4,7 @@ use super::mixture::exponentiate;
 use super::states::{self, BOOKS};
 use crate::dense::matrix;
 use crate::distance::point;
-use crate::order::largest;
+use crate::order::{label_count, largest};
 use crate::parallel::{block_rows, build_rows};
 use crate::sparse::Csr;
 use crate::{Progress, Result};
@@ -24,7 +24,7 @@ pub(crate) fn redraw(
     adjacency: &Csr,
     progress: &Progress,
 ) -> Result<(Vec<usize>, Vec<f32>)> {
-    let shape @ (cells, domains) = (labels.len(), labels.iter().max().map_or(1, |top| top + 1));
+    let shape @ (cells, domains) = (labels.len(), label_count(labels));
     let mut beliefs =
         Array2::from_shape_fn(shape, |(cell, domain)| f32::from(labels[cell] == domain));
     for _ in 0..ROUNDS {
@@ -81,7 +81,7 @@ pub(crate) fn redraw(
 
 /// Gives a label of `before` that `labels` lack its cells back, until none is lacking.
 pub(super) fn restore_lost(labels: &mut [usize], before: &[usize]) {
-    let count = before.iter().chain(&*labels).max().map_or(0, |top| top + 1);
+    let count = label_count(before).max(label_count(labels));
     loop {
         let (mut is_used, mut has_changed) = (vec![false; count], false);
         labels.iter().for_each(|&label| is_used[label] = true);

@@ -10,7 +10,7 @@ use super::{Domains, renumber};
 use crate::dense::{matrix, product_into, select};
 use crate::distance::{Panels, point};
 use crate::kmeans::{assign, group_means, lloyd};
-use crate::order::{groups, inverse, largest, pick};
+use crate::order::{group_sizes, inverse, largest, pick};
 use crate::parallel::blocks;
 use crate::random::{Purpose, stream};
 use crate::space::{Layout, Patch};
@@ -115,7 +115,7 @@ impl Sample<'_> {
         let count = (2 * wanted).max(MIN_GROUPS).min(stacked.nrows());
         let mut labels = lloyd((stacked, &panels), count, 2, &mut rng, self.progress)?.1.labels;
         let count = renumber(&mut labels);
-        let sizes: Array1<f64> = groups(&labels).iter().map(|cells| cells.len() as f64).collect();
+        let sizes: Array1<f64> = group_sizes(&labels).iter().map(|&size| size as f64).collect();
         let mut average = Average::new(group_means(stacked, &labels, count).view(), sizes);
         let merged = merge_down(&mut average, (count, wanted), self.progress)?.0;
         let (mut labels, count) = (pick(&merged, &labels), count.min(wanted));

@@ -13,7 +13,7 @@ pub(crate) use consensus::Tissue;
 use crate::distance::Panels;
 use crate::kmeans::{assign, lloyd};
 use crate::neighbours::Neighbours;
-use crate::order::{inverse, largest};
+use crate::order::{group_sizes, inverse, label_count, largest};
 use crate::pca::column_means;
 use crate::random::{Purpose, stream, subset};
 use crate::{Progress, Result};
@@ -154,7 +154,7 @@ fn highest<T: Send>(scored: impl ParallelIterator<Item = Result<(T, f64)>>) -> R
 
 /// Numbers labels from zero in order of appearance, and counts them.
 fn renumber(labels: &mut [usize]) -> usize {
-    let mut numbers = vec![usize::MAX; labels.iter().max().map_or(0, |top| top + 1)];
+    let mut numbers = vec![usize::MAX; label_count(labels)];
     let mut count = 0;
     for label in labels {
         if numbers[*label] == usize::MAX {
@@ -167,8 +167,8 @@ fn renumber(labels: &mut [usize]) -> usize {
 }
 
 pub(crate) fn number_by_size(labels: &mut [usize]) {
-    let mut sizes = vec![0_usize; renumber(labels)];
-    labels.iter().for_each(|&label| sizes[label] += 1);
+    renumber(labels);
+    let sizes = group_sizes(labels);
     let mut largest_first: Vec<usize> = (0..sizes.len()).collect();
     largest_first.sort_by_key(|&label| std::cmp::Reverse(sizes[label]));
     let ranks = inverse(&largest_first);

@@ -3,13 +3,13 @@
 //! As in Cleveland's loess, which Seurat and scanpy call, the regression is solved at a few knots
 //! and joined by cubics.
 
+use crate::order::sorted;
 use faer::linalg::solvers::Solve;
 use faer::{Col, Mat};
 
 /// The fitted value at each `(x, y)` point.
 pub(super) fn loess(points: &[(f64, f64)], span: f64) -> Vec<f64> {
-    let mut xs: Vec<f64> = points.iter().map(|point| point.0).collect();
-    xs.sort_unstable_by(f64::total_cmp);
+    let xs = sorted(points.iter().map(|point| point.0));
     let (Some(&first), Some(&last)) = (xs.first(), xs.last()) else {
         return Vec::new();
     };

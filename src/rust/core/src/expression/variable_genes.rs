@@ -2,6 +2,7 @@
 
 use super::loess::loess;
 use super::{Cells, Moments, Reader};
+use crate::order::{groups, quantile, sorted};
 use crate::parallel::{blocks, sum_in_order};
 use crate::sparse::Csr;
 use crate::{Progress, Result};
@@ -91,7 +92,7 @@ pub(super) fn spatial(
 
     // Each cell counts once for each of its edges.
     let (mut squares, mut by_chance) = (vec![0.0; width], vec![0.0; width]);
-    for batch in crate::order::groups(cells.batches) {
+    for batch in groups(cells.batches) {
         let (mut sums, mut edges) = (vec![0.0; width], 0.0);
         for row in batch {
             let degree = cells.adjacency.row(row).len() as f64;
@@ -115,16 +116,4 @@ fn highest(genes: &[usize], score: impl Fn(usize) -> f64, wanted: usize) -> Vec<
     ranked.truncate(wanted);
     ranked.sort_unstable();
     ranked.into_iter().map(|i| genes[i]).collect()
-}
-
-fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_unstable_by(f64::total_cmp);
-    values
-}
-
-fn quantile(sorted: &[f64], share: f64) -> f64 {
-    let position = share * (sorted.len() - 1) as f64;
-    let (low, high) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
-    low + (high - low) * position.fract()
 }

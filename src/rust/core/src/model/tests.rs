@@ -1,7 +1,9 @@
+use super::parameters::Parameters;
 use super::spaceflow::SpaceFlow;
 use super::stdgcc::Stdgcc;
 use super::*;
-use crate::ops::{DeviceChoice, Features, Graph, emulated, to_tensor};
+use crate::ops::{DeviceChoice, Features, Graph, emulated, to_array, to_tensor};
+use crate::space::Patch;
 use crate::sparse::Entry;
 use crate::testing::{Columns, Fixture, assert_close, fixture, settings, uniform};
 use crate::{Error, with_threads};

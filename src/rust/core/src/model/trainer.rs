@@ -1,6 +1,7 @@
 //! The training loop of both networks.
 
-use super::{Draw, Network, Parameters};
+use super::parameters::Parameters;
+use super::{Draw, Network};
 use crate::ops::{Adam, Shuffle, Tape};
 use crate::order::groups;
 use crate::random::{Generator, Purpose, stream};

@@ -17,14 +17,6 @@ pub struct Selection<'a> {
     pub genes: &'a [usize],
 }
 
-impl Selection<'_> {
-    fn column(&self, cell: usize) -> (&[i32], &[f64]) {
-        let (counts, cell) = (&self.counts, self.cells[cell]);
-        let range = counts.offsets[cell] as usize..counts.offsets[cell + 1] as usize;
-        (&counts.gene_indices[range.clone()], &counts.values[range])
-    }
-}
-
 /// A run of cells, compressed by gene.
 struct Block {
     offsets: Vec<usize>,
@@ -44,11 +36,9 @@ impl ByGene {
         let (genes, logged) = (selection.genes.len(), selection.counts.logged);
         let mut slots = vec![None; selection.counts.genes];
         selection.genes.iter().zip(0_u32..).for_each(|(&gene, slot)| slots[gene] = Some(slot));
-        let chosen = |cell| {
-            let (genes, values) = selection.column(cell);
-            let positive = genes.iter().zip(values).filter(|&(_, &value)| value > 0.0);
-            positive.filter_map(|(&gene, &value)| Some((slots[gene as usize]? as usize, value)))
-        };
+        let counts = |cell: usize| selection.counts.cell(selection.cells[cell]);
+        let chosen =
+            |cell| counts(cell).filter_map(|(gene, value)| Some((slots[gene]? as usize, value)));
         // Enough values for each gene to outweigh its offset, and few enough to stay in cache.
         let stored_per_cell = selection.counts.values.len() / selection.counts.offsets.len();
         let block = ((64 * genes).max(1 << 17) / stored_per_cell.max(1)).max(1);
@@ -60,7 +50,7 @@ impl ByGene {
             let (mut cells, mut values) = (vec![0; offsets[genes]], vec![0.0; offsets[genes]]);
             let mut next = offsets.clone();
             for cell in range {
-                let total: f64 = selection.column(cell).1.iter().sum();
+                let total: f64 = counts(cell).map(|(_, value)| value).sum();
                 for (gene, value) in chosen(cell) {
                     cells[next[gene]] = cell as u32;
                     // Dividing first makes equal shares tie exactly, as 1 / 3 and 2 / 6 must.

@@ -6,6 +6,7 @@ mod by_gene;
 pub(crate) use by_gene::ByGene;
 pub use by_gene::Selection;
 
+use crate::order::group_sizes;
 use crate::{Progress, Result};
 use rayon::prelude::*;
 
@@ -101,12 +102,6 @@ pub fn correlations(
         Ok(Correlation { rho, detected: entries.len() as f64 })
     });
     genes.collect()
-}
-
-pub(crate) fn group_sizes(labels: &[usize]) -> Vec<usize> {
-    let mut sizes = vec![0; labels.iter().max().map_or(0, |last| last + 1)];
-    labels.iter().for_each(|&label| sizes[label] += 1);
-    sizes
 }
 
 /// Of a gene's ranks, centred on their mean.

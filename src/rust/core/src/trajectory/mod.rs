@@ -2,6 +2,7 @@
 
 mod diffusion;
 mod pieces;
+mod scale;
 
 use crate::distance::{Panels, point};
 use crate::neighbours::Neighbours;
@@ -10,6 +11,7 @@ use crate::random::{Purpose, stream, subset};
 use crate::{Progress, Result};
 use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
+use serde::Deserialize;
 use std::num::NonZeroUsize;
 
 /// Candidates for the root are screened against this many cells.
@@ -18,6 +20,13 @@ const SCREEN: usize = 1024;
 const FINALISTS: usize = 512;
 /// Of more cells than this, the candidates farthest from the centre are screened, against this many.
 const MEASURED: usize = 20_000;
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct TrajectorySettings {
+    pub psm_neighbors: NonZeroUsize,
+    /// Successive cells span at most this many times their even share of the map. At least 1.
+    pub psm_stretch: Option<f64>,
+}
 
 pub struct Trajectory {
     /// From 0 at the root to 1.
@@ -28,12 +37,12 @@ pub struct Trajectory {
 pub(crate) fn find(
     points: ArrayView2<f32>,
     neighbours: &Neighbours,
-    k: NonZeroUsize,
+    settings: TrajectorySettings,
     root: usize,
     seed: i32,
     progress: &Progress,
 ) -> Result<Trajectory> {
-    let graph = neighbours.connectivities(k.get(), progress)?;
+    let graph = neighbours.connectivities(settings.psm_neighbors.get(), progress)?;
     let mut pseudotime = vec![0.0; points.nrows()];
     // Diffusion cannot cross a gap, so each piece is ordered on its own and scaled to its length
     // in the embedding; it starts at the time of the cell across the gap, plus the gap.
@@ -44,6 +53,9 @@ pub(crate) fn find(
         for (&cell, distance) in piece.cells.iter().zip(distances) {
             pseudotime[cell] = start + piece.length * (distance / longest);
         }
+    }
+    if let Some(stretch) = settings.psm_stretch {
+        scale::limit_stretch(&mut pseudotime, stretch);
     }
     let latest = pseudotime.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
     pseudotime.iter_mut().for_each(|time| *time /= latest);

@@ -28,7 +28,7 @@ pub(super) fn in_order_from(
     points: ArrayView2<f32>,
     progress: &Progress,
 ) -> Result<Vec<Piece>> {
-    let groups = components(graph, root);
+    let groups = graph.components(root, |_, edge| edge.value >= MIN_WEIGHT);
     let (mut labels, mut slots) = (vec![0; graph.rows()], vec![0; graph.rows()]);
     for (label, cells) in groups.iter().enumerate() {
         cells
@@ -69,28 +69,6 @@ pub(super) fn in_order_from(
         pieces.push(Piece { cells, graph, entry: slots[entry], length, bridge });
     }
     Ok(pieces)
-}
-
-/// Each component in breadth-first order, which keeps neighbours close in memory.
-fn components(graph: &Csr, first: usize) -> Vec<Vec<usize>> {
-    let (mut seen, mut groups) = (vec![false; graph.rows()], Vec::new());
-    for start in std::iter::once(first).chain(0..graph.rows()) {
-        if std::mem::replace(&mut seen[start], true) {
-            continue;
-        }
-        let (mut cells, mut next) = (vec![start], 0);
-        while let Some(&cell) = cells.get(next) {
-            let others = graph
-                .row(cell)
-                .iter()
-                .filter(|edge| edge.value >= MIN_WEIGHT)
-                .map(|edge| edge.index());
-            cells.extend(others.filter(|&other| !std::mem::replace(&mut seen[other], true)));
-            next += 1;
-        }
-        groups.push(cells);
-    }
-    groups
 }
 
 /// Prim's algorithm from the first point: each point with its parent, parents first.

@@ -1,0 +1,54 @@
+# The names of genes, and finding genes by them.
+
+# Each row's unique name (`genes`) and symbol (`symbols`).
+gene_names <- function(names, object, assay) {
+  names <- as.character(names)
+  table <- gene_table(object, assay)
+  column <- grep("^((gene|feature|hgnc|mgi)[._]?(symbols?|names?)|symbols?)$", names(table), ignore.case = TRUE)[1]
+  symbols <- if (is.na(column)) names else as.character(table[[column]])[match(names, rownames(table))]
+  list(genes = make.unique(names), symbols = ifelse(is.na(symbols) | symbols == "", names, symbols))
+}
+
+# The rows that `features` names, by row name or else by symbol.
+find_genes <- function(features, expression, name, call) {
+  check(features, rule("gene names", function(x) is.character(x) && length(x) > 0), name, call)
+  rows <- match(features, expression$genes)
+  rows[is.na(rows)] <- match(features[is.na(rows)], expression$symbols)
+  if (anyNA(rows)) {
+    cli::cli_abort(c(
+      "{sum(is.na(rows))} of {.arg {name}} {?is/are} not among the genes (first: {.val {features[is.na(rows)][1]}}).",
+      i = "Use the object's row names or symbols, and leave out control probes."
+    ), call = call)
+  }
+  unique(rows)
+}
+
+tested_genes <- function(features, expression, call) {
+  if (is.null(features)) seq_along(expression$genes) else find_genes(features, expression, "features", call)
+}
+
+# Adds the `gene` of each row, and its `symbol` where the object has other names.
+name_genes <- function(table, rows, expression) {
+  table$gene <- expression$genes[rows]
+  if (!identical(expression$symbols, rownames(expression$counts))) table$symbol <- expression$symbols[rows]
+  table
+}
+
+# The genes' symbols or their row names, whichever are more often `known`. Ensembl IDs lose their version.
+best_keys <- function(symbols, known) {
+  options <- list(unname(symbols), names(symbols), sub("^(ENS[A-Z]*[0-9]+)\\.[0-9]+$", "\\1", names(symbols)))
+  options[[which.max(vapply(options, function(keys) sum(keys %in% known), 0L))]]
+}
+
+# Human and mouse symbols differ mostly in case, and a few, such as C3, not at all.
+check_species <- function(symbols, is_known, known, what, call) {
+  in_any_case <- sum(toupper(symbols) %in% toupper(known))
+  if (sum(is_known) <= in_any_case / 2) {
+    cli::cli_abort(c(
+      "{big(sum(is_known))} of the {big(length(symbols))} measured genes are in {what}.",
+      i = "They are named like {.val {unname(utils::head(symbols, 3))}}, not like {.val {utils::head(known, 3)}}.",
+      i = if (in_any_case > 0) "{big(in_any_case)} match in another letter case, which suggests the wrong species.",
+      i = "Use the genes' own species. Symbols belong in the row names, or in a feature column {.field symbol}."
+    ), call = call)
+  }
+}

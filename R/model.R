@@ -1,0 +1,94 @@
+# The version of a reusable model's bytes. Raise it, with a migration, when the core's `Model` changes.
+model_format <- 1L
+
+#' Keep a fit as a model, and label new sections with it
+#'
+#' `GetModel()` takes what is needed to label other tissue: the network, and about 4,000 cells of the embedding with
+#' their current domain, confidence and pSM. `PredictDomains()` embeds new cells with that network, without training,
+#' and gives each what its nearest such cells have.
+#'
+#' Genes are matched by row name, and the new counts must have 30% of the model's. A cell can only get one of the
+#' model's domains, even in tissue that the model has not seen. Each batch, or else each sample, is labelled on a worker
+#' of your `future::plan()`, with the same result under any plan.
+#'
+#' @inheritParams RunSpaceFlow
+#' @inheritParams FindDomains
+#' @param object For `GetModel()`, the result of [RunSpaceFlow()] or [RunStDGCC()]. For `PredictDomains()`, the new
+#'   tissue, in any form that those take.
+#' @param sample String: the sample whose model to take from a fit with `joint = FALSE`.
+#' @param model The result of `GetModel()`.
+#' @param batch.by As `sample.by`, for technical batches. With a model of a default recipe, each batch is shifted onto
+#'   the fitted tissue; `FALSE` shifts none.
+#' @param reduction.name String: the name of the embedding, and the prefix of the new columns. `NULL` takes the name
+#'   of the fit that the model is from.
+#' @param ... Must be empty: the later arguments are given by name.
+#' @returns `GetModel()` gives a list of class `spaceflow_model`, of about a megabyte, for `saveRDS()`.
+#'   `PredictDomains()` gives the object with a fit added, as [RunSpaceFlow()] does.
+#' @examples
+#' first <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
+#' second <- SimulateTissue(n.cells = 900, n.genes = 200, n.domains = 3, as = "list")
+#' model <- GetModel(RunSpaceFlow(first$counts, coords = first$coords, n.domains = 3, threads = 2))
+#' labelled <- PredictDomains(second$counts, model, coords = second$coords, threads = 2)
+#' table(labelled$domain, second$truth)
+#' @export
+GetModel <- function(object, ..., reduction = NULL, sample = NULL) {
+  call <- environment()
+  rlang::check_dots_empty()
+  fit <- read_fit(object, reduction, call)
+  if (!is.null(fit$record[["predicted.by"]])) {
+    cli::cli_abort(c("These domains were predicted, not fitted.", i = "Take the model from the fitted object."))
+  }
+  sections <- fit$record[["sections"]]
+  check(sample, if (is.null(sections)) rule("NULL for a joint fit", is.null) else one_of(names(sections)))
+  model <- if (is.null(sample)) fit$record$model else sections[[sample]]$model
+  if (!is.character(model$features)) {
+    cli::cli_abort(c("The fit's genes have no names to match by.", i = "Give the counts row names, and fit again."))
+  }
+  columns <- lapply(c(labels = "domain", confidence = "confidence", psm = "psm"), function(part) {
+    read_column(object, fit, column_name(object, fit$name, part), call)
+  })
+  is_known <- stats::complete.cases(columns)
+  if (!is.null(sample)) is_known <- is_known & stored_positions(object, fit)$sample == sample
+  if (sum(is_known) < 2) cli::cli_abort(c("The fit has no labelled cells left.", i = "Fit the object again."))
+  cells <- lapply(columns, `[`, is_known)
+  domains <- drop_unused(as.factor(cells$labels))
+  cells$labels <- as.integer(domains)
+  cells$embedding <- if (all(is_known)) fit$embedding else fit$embedding[is_known, , drop = FALSE]
+
+  redraws <- identical(fit$record$domains$cluster.method, "consensus")
+  job <- .Call(wrap__start_model, core_preparation(model, redraws), model$weights, core_mixing(model), cells)
+  structure(class = "spaceflow_model", c(
+    list(format = model_format, name = fit$name, domains = levels(domains), logged = model[["logged"]]),
+    list(means = model[["means"]]),
+    model[c("method", "recipe", "settings", "features")], await(job, FALSE, call)
+  ))
+}
+
+#' @exportS3Method base::print
+print.spaceflow_model <- function(x, ...) {
+  writeLines(cli::pluralize(
+    method_titles[[x$method]], " model of {length(x$domains)} domain{?s} and {big(length(x$features))} genes."
+  ))
+  invisible(x)
+}
+
+check_model <- function(model, call) {
+  is_model <- function(x) inherits(x, "spaceflow_model") && is.list(x)
+  check(model, rule("the result of `GetModel()`", is_model), call = call)
+  if (isTRUE(model$format > model_format)) {
+    cli::cli_abort(c("{.arg model} is from a later SpaceFlowR.", i = "Update the package."), call = call)
+  }
+  # The core checks the bytes.
+  parts <- list(
+    format = is.integer, name = is.character, domains = is.character, method = is.character, settings = is.list,
+    features = is.character, bytes = is.raw
+  )
+  is_whole <- mapply(function(accepts, value) accepts(value) && length(value) > 0, parts, model[names(parts)])
+  if (!all(is_whole) || !length(model$means) %in% c(0, length(model$features))) {
+    refuse_damaged(call)
+  }
+}
+
+refuse_damaged <- function(call) {
+  cli::cli_abort(c("The model is damaged.", i = "Make it again with {.fn GetModel}."), call = call)
+}

@@ -1,0 +1,47 @@
+#' Plot the trends of genes along the pSM
+#'
+#' Draws each gene's logged, normalised counts against the pSM, as means in bins that hold equally many cells.
+#'
+#' @inheritParams FindPSMGenes
+#' @inheritParams PlotDomains
+#' @param genes Data frame from [FindPSMGenes()], or a character vector of genes.
+#' @param top.n Whole number: how many of the table's rising genes to draw, and how many of its falling ones.
+#' @param n.bins Whole number of bins. Raising it shows more detail and more noise.
+#' @param psm Name of a numeric column, or a numeric vector with a value per cell. `NULL` takes the one that `genes`
+#'   was found with, or else the fit's pSM.
+#' @returns A ggplot. An empty table gives a plot that says so.
+#' @examples
+#' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
+#' genes <- FindPSMGenes(tissue$counts, psm = tissue$gradient, threads = 2)
+#' PlotPSMGenes(tissue$counts, genes)
+#' @export
+PlotPSMGenes <- function(object, genes, ..., top.n = 4, n.bins = 30, psm = NULL, ncol = NULL, counts = NULL,
+                         assay = NULL, layer = NULL, reduction = NULL) {
+  rlang::check_required(genes)
+  check(genes, either(result_of("FindPSMGenes", "gene", "correlation"), rule("gene names", is.character)))
+  check(top.n, whole_number(1))
+  check(n.bins, whole_number(2, 1000))
+  check(ncol, optional(whole_number(1)))
+  study <- read_study(environment())
+  if (NROW(genes) == 0) {
+    return(empty_plot("No gene follows the pSM"))
+  }
+  psm <- cell_psm(study, or_fit_column(psm %||% attr(genes, "grouping")$psm, study, "psm", "psm"))
+  if (is.data.frame(genes)) {
+    genes <- genes[order(-abs(genes$correlation)), ]
+    genes <- as.character(top_rows(genes, genes$correlation < 0, top.n)$gene)
+  }
+  edges <- unique(stats::quantile(psm, seq(0, 1, length.out = n.bins + 1)[-(n.bins + 1)], na.rm = TRUE))
+  bins <- groups_of(findInterval(psm, edges))
+  trends <- long_table(group_means(logged_genes(study, genes, "genes"), bins))
+  trends$psm <- group_means(cbind(replace(psm, is.na(psm), 0)), bins)[trends$group]
+  ggplot2::ggplot(trends, ggplot2::aes(.data$psm, .data$value)) +
+    ggplot2::geom_line(colour = "grey60") +
+    ggplot2::geom_point(ggplot2::aes(colour = .data$psm), show.legend = FALSE) +
+    ggplot2::scale_colour_viridis_c() +
+    ggplot2::scale_x_continuous(n.breaks = 4) +
+    ggplot2::facet_wrap(~gene, scales = "free_y", ncol = ncol %||% min(4, nlevels(trends$gene))) +
+    ggplot2::labs(x = "pSM", y = "Mean log expression") +
+    ggplot2::theme_classic(base_size = 12) +
+    ggplot2::theme(strip.background = ggplot2::element_blank(), strip.text = ggplot2::element_text(face = "italic"))
+}
