@@ -12,7 +12,7 @@ read_container.SingleCellExperiment <- function(object, assay, layer, verbose, c
   check(assay, one_of(assays), call = call)
   metadata <- SummarizedExperiment::colData(object)
   found <- list(
-    counts = SummarizedExperiment::assay(object, assay), logged = is_logged(assay),
+    counts = SummarizedExperiment::assay(object, assay), logged = is_logged(assay), layer = assay,
     cells = seq_len(ncol(object)), n_cells = ncol(object), metadata = metadata, sample = metadata[["sample_id"]]
   )
   if (methods::is(object, "SpatialExperiment") && ncol(SpatialExperiment::spatialCoords(object)) > 0) {

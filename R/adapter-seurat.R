@@ -24,6 +24,7 @@ raw_assay <- function(object, verbose) {
   assay <- object@assays[[name]]
   source <- if (inherits(assay, "SCTAssay")) unlist(lapply(assay@SCTModel.list, methods::slot, "umi.assay"))[1]
   if (!isTRUE(source %in% names(object@assays))) {
+    if (!is.null(source)) note(verbose, "Using the corrected counts of {.val {name}}, since the raw ones are gone.")
     return(name)
   }
   note(verbose, "Using the counts of the assay {.val {source}}, from which {.val {name}} was made.")
@@ -38,7 +39,7 @@ read_layers <- function(assay, layer, verbose, call) {
   if (length(parts_of(layer)) == 0) check(layer, one_of(layers), call = call)
   parts <- lapply(parts_of(layer), layer_matrix, assay)
   counts <- if (length(parts) == 1) parts[[1]] else join_layers(parts, assay, verbose, call)
-  list(counts = counts, logged = is_logged(layer))
+  list(counts = counts, logged = is_logged(layer), layer = layer, n_layers = length(parts))
 }
 
 # On a Seurat 5 assay, `LayerData()` copies the layer and matches every cell name.
@@ -163,7 +164,16 @@ log_command <- function(object, fit, frame) {
 
 # An object with an image for each `metadata$sample`.
 new_seurat <- function(counts, coords, metadata) {
-  object <- SeuratObject::CreateSeuratObject(counts, assay = "Spatial", meta.data = metadata)
+  # Seurat's constructors split each cell's name in a loop and copy the counts, so they get two cells and no values.
+  object <- SeuratObject::CreateSeuratObject(counts[, 1:2], assay = "Spatial")
+  blank <- Matrix::sparseMatrix(integer(), integer(), x = numeric(), dims = dim(counts), dimnames = dimnames(counts))
+  object@assays$Spatial <- SeuratObject::CreateAssay5Object(blank, key = "spatial_")
+  object@assays$Spatial@layers$counts <- `dimnames<-`(counts, list(NULL, NULL))
+  origin <- one_group(object@project.name, ncol(counts))
+  object@active.ident <- stats::setNames(origin, colnames(counts))
+  sizes <- list(nCount_Spatial = unname(Matrix::colSums(counts)), nFeature_Spatial = diff(counts@p))
+  columns <- c(list(orig.ident = origin), sizes, metadata)
+  object@meta.data <- structure(columns, row.names = colnames(counts), class = "data.frame")
   for (name in levels(metadata$sample)) {
     object[[name]] <- methods::new(methods::getClass("SlideSeq", where = asNamespace("Seurat")),
       assay = "Spatial", key = paste0(name, "_"),

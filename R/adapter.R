@@ -1,7 +1,7 @@
 # What a container must provide. Only the `adapter-*.R` files know Seurat, Bioconductor or matrices.
 
 # A list with:
-# - `counts`, genes x cells, and `logged`;
+# - `counts`, genes x cells, whether they are `logged`, and the name of their `layer`;
 # - `cells`, the index in the object of each of its columns, and `n_cells`, the object's size;
 # - `metadata`, a table with a row for every cell of the object, or `NULL`;
 # - where the container knows them, `coords` (horizontal first), `y_down`, `sample` and `on_tissue`, by column.

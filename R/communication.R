@@ -73,7 +73,8 @@ FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE,
     ))
   }
   study <- read_study(environment())
-  grouping <- list(
+  grouping <- grouping_of(
+    study,
     group.by = or_fit_column(group.by, study, "domain", "group.by"), split = split.by,
     within = if (isTRUE(within)) or_fit_column(NULL, study, "domain", "within") else if (!isFALSE(within)) within
   )

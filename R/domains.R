@@ -95,6 +95,7 @@ add_domains <- function(fit, found, settings, cluster.name = NULL, psm = fit$col
     note(verbose, "Chose {length(names)} domain{?s} from the data; see {.fn PlotDomainNumber} and {.arg n.domains}.")
   }
   columns <- list(domain = new_factor(labels, names), confidence = confidence)
+  fit$has_new_domains <- TRUE
   if (is.null(cluster.name)) {
     fit$columns <- override(fit$columns, columns)
     settings$cluster.method <- domain_method(settings)
@@ -124,4 +125,19 @@ evidence_table <- function(found) {
     }
   })
   do.call(rbind, tables)
+}
+
+# Batches can differ by more than a shift, as the tumours of different patients do.
+note_unshared <- function(domains, batches, verbose) {
+  cells <- as.matrix(Matrix::crossprod(membership(domains, nlevels(domains)), membership(batches, nlevels(batches))))
+  # From other batches than its main one, a private domain has under a fifth of the cells expected by chance.
+  main <- max.col(cells, "first")
+  others <- rowSums(cells) - cells[cbind(seq_along(main), main)]
+  is_private <- others < 0.2 * rowSums(cells) * (1 - colSums(cells)[main] / sum(cells))
+  if (sum(cells[is_private, ]) > 0.7 * sum(cells)) {
+    note(verbose, paste(
+      "Most domains lie in one batch each, so they and their markers may only tell the batches apart.",
+      "{.code joint = FALSE} finds the structure within each sample."
+    ))
+  }
 }

@@ -1,9 +1,10 @@
 # A fit, as every step sees it whatever the container:
 # - `name`, `embedding`, and `cells`, the index in the object of each of its rows;
 # - `record`, what is stored with the object besides;
-# - `columns`, the per-cell results that are still to be written.
+# - `columns`, the per-cell results that are still to be written, and whether it `has_new_domains` among them.
 new_fit <- function(embedding, record, tissue, name) {
   record <- c(record, list(y.down = tissue$y_down, id = rlang::hash(embedding)))
+  record$counts.layer <- tissue$own_layer
   dimnames(embedding) <- list(tissue$all_names[tissue$cells], paste0(name, "_", seq_len(ncol(embedding))))
   list(name = name, embedding = embedding, cells = tissue$cells, record = record, columns = list())
 }
@@ -59,7 +60,11 @@ read_column <- function(object, fit, name, call) {
 write_results <- function(object, fit, call) {
   columns <- fit$columns
   if (length(columns) > 0) names(columns) <- column_name(object, fit$name, names(columns))
-  write_columns(object, fit, c(columns, fit$named_columns), call)
+  columns <- c(columns, fit$named_columns)
+  if (isTRUE(fit$has_new_domains)) {
+    fit$record$stamps <- override(as.list(fit$record[["stamps"]]), lapply(Filter(is.factor, columns), rlang::hash))
+  }
+  write_columns(object, fit, columns, call)
 }
 
 position_table <- function(tissue) {

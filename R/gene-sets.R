@@ -35,12 +35,21 @@ go_sets <- function(org.db, ontology, key.type, symbols, call) {
   check_species(symbols, is_known[[best]], known[[1]], paste("the annotation of", AnnotationDbi::species(org.db)), call)
 
   wanted <- unique(keys[[best]][is_known[[best]]])
-  # GOALL holds the ancestors of each term too.
-  terms <- suppressMessages(AnnotationDbi::select(org.db, wanted, c("GOALL", "ONTOLOGYALL"), types[best]))
-  terms <- terms[terms$ONTOLOGYALL %in% ontology, ]
-  members <- set_members(symbols, keys[[best]], terms[[types[best]]], terms$GOALL)
+  # Asking for GOALL, which has the ancestors too, takes several times as long.
+  terms <- suppressMessages(AnnotationDbi::select(org.db, wanted, c("GO", "ONTOLOGY"), types[best]))
+  terms <- terms[terms$ONTOLOGY %in% ontology, ]
+  members <- with_ancestors(set_members(symbols, keys[[best]], terms[[types[best]]], terms$GO), ontology)
   describe <- function(ids) unname(AnnotationDbi::Term(GO.db::GOTERM)[ids])
   list(members = members[Matrix::rowSums(members) > 0, , drop = FALSE], describe = describe)
+}
+
+# A gene of a term also belongs to all of that term's ancestors.
+with_ancestors <- function(members, ontology) {
+  terms <- as.character(colnames(members))
+  map <- getExportedValue("GO.db", paste0("GO", ontology, "ANCESTOR"))
+  links <- AnnotationDbi::toTable(map[intersect(terms, AnnotationDbi::keys(map))])
+  links <- links[links[[2]] != "all", ]
+  Matrix::`%&%`(members, set_members(stats::setNames(nm = terms), terms, c(terms, links[[1]]), c(terms, links[[2]])))
 }
 
 # `listed` and `terms` pair a key with a set. Several genes may share a key.

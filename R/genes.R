@@ -17,7 +17,8 @@ find_genes <- function(features, expression, name, call) {
   if (anyNA(rows)) {
     cli::cli_abort(c(
       "{sum(is.na(rows))} of {.arg {name}} {?is/are} not among the genes (first: {.val {features[is.na(rows)][1]}}).",
-      i = "Use the object's row names or symbols, and leave out control probes."
+      i = "Use the object's row names or symbols, and leave out control probes.",
+      i = "Genes that some of a Seurat object's layers lack are also left out, until you call {.fn JoinLayers}."
     ), call = call)
   }
   unique(rows)

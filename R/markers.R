@@ -1,7 +1,7 @@
 #' Find the genes that mark each domain
 #'
 #' Tests each gene in each group against all other cells, with Wilcoxon's rank-sum test. Counts are scaled to 10,000
-#' a cell and logged first.
+#' a cell and logged first. After a fit with `joint = FALSE`, a domain is tested against the rest of its own sample.
 #'
 #' The p-values are two-sided and corrected for ties and continuity, as by `wilcox.test(exact = FALSE)`. They treat
 #' cells as independent, and the domains came from the same counts, so use them to rank genes. To compare conditions,
@@ -24,8 +24,8 @@
 #' @param coords Not used, since positions play no part here. It lets one set of arguments serve every step.
 #' @param sample.by Name of a column, or a vector with a value per cell, that gives each cell's sample. `NULL` takes
 #'   the fit's samples, or without a fit those that [RunSpaceFlow()] would assume.
-#' @param assay String: the assay to use. `NULL` takes the assay of a Seurat object's fit, and otherwise the one that
-#'   [RunSpaceFlow()] would.
+#' @param assay,layer Strings, as for [RunSpaceFlow()]. `NULL` takes the counts that were fitted, and otherwise those
+#'   that a fit would. After a fit of a logged matrix, `counts` are taken as logged unless they are whole numbers.
 #' @param reduction String: the `reduction.name` of the fit to use. `NULL` takes the latest.
 #' @returns A data frame with a row for each marker, by group and then strongest first:
 #'
@@ -55,8 +55,12 @@ FindDomainMarkers <- function(object, group.by = NULL, ..., only.pos = TRUE, min
   groups <- compared_groups(study, group.by)
   expression <- cell_expression(study, shared.only = is.null(features))
   genes <- tested_genes(features, expression, study$call)
-  cells <- which(!is.na(groups))
-  tests <- rank_sum_tests(core_selection(expression, cells, genes), groups[cells], study)
+  parts <- marker_parts(study, groups)
+  tests <- lapply(parts, function(cells) {
+    rank_sum_tests(core_selection(expression, cells, genes), drop_unused(groups[cells]), study)
+  })
+  tests <- do.call(Map, c(cbind, unname(tests)))
+  tested <- unlist(lapply(parts, function(cells) which(tabulate(groups[cells]) > 0)), use.names = FALSE)
 
   is_detected <- rowSums(tests$pct.1) > 0
   adjusted <- array(1, dim(tests$p))
@@ -66,24 +70,33 @@ FindDomainMarkers <- function(object, group.by = NULL, ..., only.pos = TRUE, min
     is_detected & adjusted <= max.p.adj & abs(change) >= logfc.threshold &
       pmax(tests$pct.1, tests$pct.2) >= min.pct & (!only.pos | (tests$z > 0 & change > 0))
   )
+  cluster <- tested[col(change)]
   # By the statistic, since the strongest p-values are all rounded to zero.
-  kept <- kept[order(col(change)[kept], -abs(tests$z[kept]))]
+  kept <- kept[order(cluster[kept], -abs(tests$z[kept]))]
   markers <- data.frame(
     p_val = tests$p[kept], avg_log2FC = change[kept], pct.1 = tests$pct.1[kept], pct.2 = tests$pct.2[kept],
-    p_val_adj = adjusted[kept], auc = tests$auc[kept], cluster = as_level(col(change)[kept], groups)
+    p_val_adj = adjusted[kept], auc = tests$auc[kept], cluster = as_level(cluster[kept], groups)
   )
   structure(
     name_genes(markers, genes[row(change)[kept]], expression),
     background = stats::setNames(expression$symbols, expression$genes)[genes[is_detected]],
-    grouping = list(group.by = group.by)
+    grouping = grouping_of(study, group.by = group.by)
   )
+}
+
+# The sets of cells that are tested together. A domain of a separate fit is compared within its own sample.
+marker_parts <- function(study, groups) {
+  cells <- which(!is.na(groups))
+  parts <- comparable_cells(study, cells)
+  counts <- vapply(parts, function(cells) sum(tabulate(groups[cells]) > 0), 0L)
+  if (sum(counts) == nlevels(groups) && any(counts > 1)) parts[counts > 1] else list(cells)
 }
 
 # Genes x groups matrices. The suffix `.1` is for the group, and `.2` for all other cells.
 rank_sum_tests <- function(selection, groups, study) {
   job <- .Call(wrap__start_rank_sums, selection, as.integer(groups), study$args$threads)
   found <- await(job, study$args$verbose, study$call)
-  inside <- rep(tabulate(groups), each = nrow(found$z))
+  inside <- array(rep(tabulate(groups), each = nrow(found$z)), dim(found$z))
   outside <- length(groups) - inside
   list(
     z = found$z, p = 2 * stats::pnorm(-abs(found$z)), auc = found$auc, n.1 = inside, n.2 = outside,

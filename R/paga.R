@@ -7,7 +7,8 @@
 #' @param n.neighbors Whole number: the size of a cell's neighbourhood, the cell included. Raising it joins more
 #'   groups.
 #' @param embedding Numeric cells x dimensions matrix to find neighbours in, such as principal components. `NULL` takes
-#'   the fit's embedding. Without a fit, or if `coords` is given, it takes the positions within each sample.
+#'   the fit's embedding, within each sample if they were fitted separately. Without a fit, or if `coords` is given, it
+#'   takes the positions within each sample.
 #' @param coords The cells' positions, as for [RunSpaceFlow()], or `NULL`.
 #' @param seed Whole number, for the approximate search above 20,000 cells.
 #' @returns A data frame with a row for each two groups that share an edge, strongest first: `from`, `to`, `edges`,
@@ -25,17 +26,18 @@ FindPAGA <- function(object, group.by = NULL, ..., n.neighbors = 50, embedding =
   study <- read_study(environment(), counts = FALSE)
   group.by <- or_fit_column(group.by, study, "domain", "group.by")
   groups <- compared_groups(study, group.by)
-  edges <- matrix(0, nlevels(groups), nlevels(groups))
+  # No edge can join two spaces, so each has its own chances.
+  shared <- expected <- matrix(0, nlevels(groups), nlevels(groups))
   for (space in neighbour_spaces(study, which(!is.na(groups)))) {
     labels <- as.integer(groups)[space$cells]
     job <- .Call(wrap__start_edge_counts, space$points, labels, nlevels(groups), n.neighbors, as.integer(seed), threads)
-    edges <- edges + await(job, verbose, study$call)$edges
+    edges <- await(job, verbose, study$call)$edges
+    reach <- outer(rowSums(edges), tabulate(labels, nlevels(groups)))
+    shared <- shared + edges + t(edges)
+    expected <- expected + (reach + t(reach)) / (length(labels) - 1)
   }
 
-  sizes <- as.numeric(tabulate(groups))
-  shared <- edges + t(edges)
-  reach <- outer(rowSums(edges), sizes)
-  strength <- shared / ((reach + t(reach)) / (sum(sizes) - 1))
+  strength <- shared / expected
   links <- which(upper.tri(shared) & shared > 0)
   # Before the cap at 1, which would leave the tree to the order of the groups.
   links <- links[order(-strength[links])]
@@ -45,20 +47,23 @@ FindPAGA <- function(object, group.by = NULL, ..., n.neighbors = 50, embedding =
     from = as_level(from, groups), to = as_level(to, groups), edges = shared[links],
     connectivity = pmin(strength[links], 1), in.tree = in_spanning_tree(from, to, nlevels(groups))
   )
-  structure(table, grouping = list(group.by = group.by))
+  structure(table, grouping = grouping_of(study, group.by = group.by))
 }
 
 # The sets of `cells` that may be neighbours, each with its `points`.
 neighbour_spaces <- function(study, cells) {
   embedding <- study$args$embedding
+  spaces <- function(parts, points) {
+    lapply(parts[lengths(parts) > 1], function(cells) list(cells = cells, points = points(cells)))
+  }
   if (is.null(embedding) && (is.null(study$fit) || !is.null(study$args$coords))) {
     coords <- cell_coords(study)$coords
     note(study$args$verbose, "Finding neighbours by position; see {.arg embedding}.")
-    samples <- Filter(function(cells) length(cells) > 1, split(cells, cell_samples(study)[cells]))
-    return(lapply(samples, function(cells) list(cells = cells, points = centred(coords[cells, , drop = FALSE]))))
+    return(spaces(split(cells, cell_samples(study)[cells]), function(cells) centred(coords[cells, , drop = FALSE])))
   }
   if (is.null(embedding)) {
-    return(list(list(cells = cells, points = study$fit$embedding[fit_rows(study)[cells], , drop = FALSE])))
+    rows <- fit_rows(study)
+    return(spaces(comparable_cells(study, cells), function(cells) study$fit$embedding[rows[cells], , drop = FALSE]))
   }
   is_matrix <- rule("a numeric matrix", function(x) is.matrix(x) && is.numeric(x) && ncol(x) > 0)
   check(embedding, is_matrix, call = study$call)

@@ -17,7 +17,7 @@ is_other_panel <- function(absent, expected) sum(absent) >= max(3, 0.05 * sum(ex
 
 # Joining sections with different panels fills the unmeasured genes with zeros, and the domains would then be the
 # sections.
-shared_panel <- function(counts, sample, verbose, call) {
+shared_panel <- function(counts, sample, args, call) {
   if (nlevels(sample) < 2) {
     return(counts)
   }
@@ -32,6 +32,7 @@ shared_panel <- function(counts, sample, verbose, call) {
   if (!any(unmeasured) || all(unmeasured | !is.finite(lowest_rate))) {
     return(counts)
   }
-  note(verbose, "Leaving out {big(sum(unmeasured))} genes that some samples did not measure; see {.arg features}.")
+  remedy <- if ("features" %in% names(args)) "; see {.arg features}"
+  note(args$verbose, paste0("Leaving out {big(sum(unmeasured))} genes that some samples did not measure", remedy, "."))
   counts[!unmeasured, , drop = FALSE]
 }

@@ -54,8 +54,9 @@ PlotCommunication <- function(object, communication, type = c("tissue", "bubble"
       i = "Pass the whole result, and choose with {.arg source}, {.arg target} and {.arg pathway}."
     ))
   }
-  groups <- cell_labels(study, or_fit_column(group.by %||% grouping$group.by, study, "domain", "group.by"), "group.by")
-  check_same_groups(c(as.character(signals$source), as.character(signals$target)), groups, "communication", call)
+  check_current(study, communication, "communication")
+  named <- union(as.character(signals$source), as.character(signals$target))
+  groups <- result_groups(study, communication, named, "communication")
   links <- sum_rows(signals, c(parts, "source", "target"))
   links <- utils::head(links[order(-links$prob), ], top.n)
   links$weight <- links$prob

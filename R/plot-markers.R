@@ -28,7 +28,7 @@ PlotMarkers <- function(object, markers, type = c("dot", "heatmap", "tissue"), .
   type <- choose_one(type, c("dot", "heatmap", "tissue"))
   check(top.n, optional(whole_number(1)))
   study <- read_study(environment())
-  group.by <- group.by %||% attr(markers, "grouping")$group.by
+  check_current(study, markers, "markers")
   top <- if (is.character(markers)) {
     data.frame(gene = markers)
   } else {
@@ -46,8 +46,7 @@ PlotMarkers <- function(object, markers, type = c("dot", "heatmap", "tissue"), .
     if (!is.null(top$cluster)) colnames(values) <- paste0(colnames(values), "\n", top$cluster)
     return(genes_on_tissue(study, values))
   }
-  groups <- cell_labels(study, or_fit_column(group.by, study, "domain", "group.by"), "group.by")
-  check_same_groups(top$cluster, groups, "markers", study$call)
+  groups <- result_groups(study, markers, top$cluster, "markers")
   scaled <- scale(group_means(values, groups))
   scaled[is.nan(scaled)] <- 0
   if (type == "dot") dot_plot(scaled, group_means(values > 0, groups)) else clustered_heatmap(scaled)

@@ -27,9 +27,8 @@ PlotPAGA <- function(object, paga, layout = NULL, ..., min.connectivity = 0.05, 
   if (nrow(paga) == 0) {
     return(empty_plot("No two groups are connected"))
   }
-  group.by <- or_fit_column(group.by %||% attr(paga, "grouping")$group.by, study, "domain", "group.by")
-  groups <- cell_labels(study, group.by, "group.by")
-  check_same_groups(c(as.character(paga$from), as.character(paga$to)), groups, "paga", study$call)
+  check_current(study, paga, "paga")
+  groups <- result_groups(study, paga, union(as.character(paga$from), as.character(paga$to)), "paga")
   links <- data.frame(source = paga$from, target = paga$to, weight = paga$connectivity, in.tree = paga$in.tree)
   links <- links[links$in.tree | links$weight >= min.connectivity, ]
   draw_links <- function(links, curvature) {

@@ -1,6 +1,7 @@
 #' Plot the trends of genes along the pSM
 #'
 #' Draws each gene's logged, normalised counts against the pSM, as means in bins that hold equally many cells.
+#' After a fit with `joint = FALSE`, each sample has its own line.
 #'
 #' @inheritParams FindPSMGenes
 #' @inheritParams PlotDomains
@@ -26,19 +27,30 @@ PlotPSMGenes <- function(object, genes, ..., top.n = 4, n.bins = 30, psm = NULL,
   if (NROW(genes) == 0) {
     return(empty_plot("No gene follows the pSM"))
   }
-  psm <- cell_psm(study, or_fit_column(psm %||% attr(genes, "grouping")$psm, study, "psm", "psm"))
+  source <- or_fit_column(psm %||% attr(genes, "grouping")$psm, study, "psm", "psm")
+  psm <- cell_psm(study, source)
   if (is.data.frame(genes)) {
     genes <- genes[order(-abs(genes$correlation)), ]
+    genes <- genes[!duplicated(genes$gene), ]
     genes <- as.character(top_rows(genes, genes$correlation < 0, top.n)$gene)
   }
-  edges <- unique(stats::quantile(psm, seq(0, 1, length.out = n.bins + 1)[-(n.bins + 1)], na.rm = TRUE))
-  bins <- groups_of(findInterval(psm, edges))
-  trends <- long_table(group_means(logged_genes(study, genes, "genes"), bins))
-  trends$psm <- group_means(cbind(replace(psm, is.na(psm), 0)), bins)[trends$group]
+  values <- logged_genes(study, genes, "genes")
+  parts <- psm_parts(study, source, psm)
+  trends <- do.call(rbind, Map(function(sample, cells) {
+    edges <- unique(stats::quantile(psm[cells], seq(0, 1, length.out = n.bins + 1)[-(n.bins + 1)]))
+    bins <- groups_of(findInterval(psm[cells], edges))
+    means <- long_table(group_means(values[cells, , drop = FALSE], bins))
+    cbind(means, psm = group_means(cbind(psm[cells]), bins)[means$group], sample = sample)
+  }, names(parts) %||% "all", parts))
+  trends$sample <- groups_of(trends$sample)
+  curves <- if (length(parts) > 1) {
+    list(ggplot2::geom_line(ggplot2::aes(colour = .data$sample)), group_scale(trends$sample, "Sample"))
+  } else {
+    points <- ggplot2::geom_point(ggplot2::aes(colour = .data$psm), show.legend = FALSE)
+    list(ggplot2::geom_line(colour = "grey60"), points, ggplot2::scale_colour_viridis_c())
+  }
   ggplot2::ggplot(trends, ggplot2::aes(.data$psm, .data$value)) +
-    ggplot2::geom_line(colour = "grey60") +
-    ggplot2::geom_point(ggplot2::aes(colour = .data$psm), show.legend = FALSE) +
-    ggplot2::scale_colour_viridis_c() +
+    curves +
     ggplot2::scale_x_continuous(n.breaks = 4) +
     ggplot2::facet_wrap(~gene, scales = "free_y", ncol = ncol %||% min(4, nlevels(trends$gene))) +
     ggplot2::labs(x = "pSM", y = "Mean log expression") +

@@ -35,7 +35,7 @@ PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, 
   if (max(found$labels) > length(model$domains)) refuse_damaged(call)
   tissue[c("grounded", "states")] <- found[c("grounded", "states")]
   record <- list(
-    model = c(list(format = fit_format), model[c("method", "recipe", "settings", "features")]),
+    model = c(list(format = fit_format), model[c("logged", "method", "recipe", "settings", "features")]),
     predicted.by = rlang::hash(model$bytes), domains = list(names = model$domains)
   )
   fit <- new_fit(found$embedding, record, tissue, name)

@@ -12,7 +12,7 @@
 #' @param max.p.adj Number from 0 to 1: the largest adjusted p-value to keep.
 #' @returns A data frame, strongest correlation of either sign first, with `correlation`, `p_val`, `p_val_adj`
 #'   (Benjamini and Hochberg's, over the detected genes), `pct` (the share of cells with the gene) and `gene`. `symbol`
-#'   is added if the feature metadata has other names.
+#'   is added if the feature metadata has other names. After a fit with `joint = FALSE`, each `sample` has its own rows.
 #' @seealso [PlotPSMGenes()]
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
@@ -28,21 +28,37 @@ FindPSMGenes <- function(object, ..., psm = NULL, min.pct = 0.01, max.p.adj = 0.
   values <- cell_psm(study, psm)
   expression <- cell_expression(study, shared.only = is.null(features))
   genes <- tested_genes(features, expression, study$call)
+  parts <- psm_parts(study, psm, values)
+  tables <- lapply(parts, function(cells) {
+    table <- correlate_genes(study, expression, genes, cells, values)
+    table[which(table$p_val_adj <= max.p.adj & table$pct >= min.pct), ]
+  })
+  table <- unname_rows(do.call(rbind, unname(tables)))
+  if (length(parts) > 1) table$sample <- new_factor(rep(seq_along(parts), vapply(tables, nrow, 0L)), names(parts))
+  structure(table, grouping = list(psm = psm))
+}
+
+# The sets of cells that share a pSM. That of each separate fit has its own root, and so its own direction.
+psm_parts <- function(study, psm, values) {
   cells <- which(!is.na(values))
-  job <- .Call(wrap__start_correlations, core_selection(expression, cells, genes), values[cells], threads)
-  found <- await(job, verbose, study$call)
+  is_fitted <- !is.null(study$fit) && identical(psm, column_name(study$object, study$fit$name, "psm"))
+  if (is_fitted) comparable_cells(study, cells) else list(cells)
+}
+
+# Every detected gene, strongest first.
+correlate_genes <- function(study, expression, genes, cells, psm) {
+  job <- .Call(wrap__start_correlations, core_selection(expression, cells, genes), psm[cells], study$args$threads)
+  found <- await(job, study$args$verbose, study$call)
 
   is_detected <- found$detected > 0
   rho <- found$rho[is_detected]
-  freedom <- length(cells) - 2
+  freedom <- if (length(cells) > 2) length(cells) - 2 else NA
   p <- 2 * stats::pt(-abs(rho) * sqrt(freedom / (1 - rho^2)), freedom)
   table <- data.frame(
     correlation = rho, p_val = p, p_val_adj = stats::p.adjust(p, "BH"),
     pct = found$detected[is_detected] / length(cells)
   )
-  table <- name_genes(table, genes[is_detected], expression)[order(-abs(rho)), ]
-  table <- unname_rows(table[table$p_val_adj <= max.p.adj & table$pct >= min.pct, ])
-  structure(table, grouping = list(psm = psm))
+  name_genes(table, genes[is_detected], expression)[order(-abs(rho)), ]
 }
 
 # `NA` where a cell has no finite value.

@@ -137,6 +137,7 @@ run_network <- function(method, frame, given) {
     "Found {nlevels(fit$columns$domain)} domain{?s} in {big(length(fit$cells))} cells, after",
     "{length(fit$record$loss)} epoch{?s} on the {fit$record$device}."
   ))
+  if (is.null(sections)) note_unshared(fit$columns$domain, tissue$batch, verbose)
   write_results(write_embedding(object, fit, tissue), fit, frame)
 }
 

@@ -19,10 +19,11 @@ read_study <- function(frame, counts = TRUE) {
     if (is_list) metadata <- list2DF(Filter(function(column) is.atomic(column) && is.null(dim(column)), metadata))
     list(counts = matrix(0, 0, 0), cells = fit$cells, n_cells = nrow(metadata), metadata = metadata)
   } else {
-    read_container(object, args$assay %||% fit_assay(object, fit), args$layer, args$verbose, frame)
+    layer <- args$layer %||% if (is.null(args$assay)) fit$record[["counts.layer"]]
+    read_container(object, args$assay %||% fit_assay(object, fit), layer, args$verbose, frame)
   }
   found$all_names <- cell_names(object)
-  if (is_list && counts) found <- add_counts(found, args, frame)
+  if (is_list && counts) found <- add_counts(found, fit, args, frame)
   kept <- cells_on_tissue(found, args$verbose)
   list(object = object, args = args, call = frame, fit = fit, found = found, kept = kept)
 }
@@ -37,12 +38,17 @@ usable_fit <- function(object, reduction, call) {
   }
 }
 
-add_counts <- function(found, args, call) {
+add_counts <- function(found, fit, args, call) {
   if (is.null(args$counts)) {
     cli::cli_abort(c("The fit of a matrix holds no counts.", i = "Pass the matrix as {.arg counts}."), call = call)
   }
   check(args$counts, rule("a genes x cells matrix", function(x) length(dim(x)) == 2), "counts", call)
   found <- override(found, read_container(args$counts, args$assay, args$layer, FALSE, call)[c("counts", "logged")])
+  if (is.null(args$layer) && isTRUE(fit$record$model[["logged"]])) {
+    # Whole numbers are the raw counts behind the fitted values.
+    some <- found$counts[, thin_out(seq_len(ncol(found$counts)), 100), drop = FALSE]
+    found$logged <- any(as_sparse(some, call)@x %% 1 != 0, na.rm = TRUE)
+  }
   columns <- match_cells(colnames(found$counts), ncol(found$counts), found, "counts", call)
   if (anyNA(columns)) {
     cli::cli_abort(c(
@@ -104,6 +110,12 @@ fitted_positions <- function(study) {
   if (!is.null(positions)) lapply(positions[intersect(c("x", "y", "z", "sample"), names(positions))], `[`, rows)
 }
 
+# The sets of `cells` whose embedding, domains and pSM can be compared. Separate fits give several, named by sample.
+comparable_cells <- function(study, cells) {
+  sample <- if (!is.null(study$fit$record[["sections"]])) fitted_positions(study)$sample
+  if (is.null(sample)) list(cells) else split(cells, sample[cells], drop = TRUE)
+}
+
 cell_samples <- function(study) {
   fitted <- if (is.null(study$args$sample.by)) fitted_positions(study)$sample
   if (is.null(fitted)) read_samples(study$args, study$found, study$kept, study$call) else drop_unused(fitted)
@@ -125,22 +137,11 @@ cell_expression <- function(study, shared.only = TRUE) {
   note_logged(found, verbose)
   counts <- read_counts(found$counts, study$kept, verbose, study$call)
   if (is.null(rownames(counts))) rownames(counts) <- paste0("row", seq_len(nrow(counts)))
-  if (shared.only) counts <- shared_panel(counts, cell_samples(study), verbose, study$call)
+  if (shared.only) counts <- shared_panel(counts, cell_samples(study), study$args, study$call)
   c(list(counts = counts, logged = found$logged), gene_names(rownames(counts), study$object, found$assay))
 }
 
 # What the core reads: `cells` and `genes` index the counts.
 core_selection <- function(expression, cells, genes) {
   c(expression[c("counts", "logged")], list(cells = cells, genes = genes))
-}
-
-# A result names its groups as they were when it was found.
-check_same_groups <- function(named, groups, name, call) {
-  absent <- setdiff(as.character(named), levels(groups))
-  if (length(absent) > 0) {
-    cli::cli_abort(c(
-      "{.arg {name}} has the group {.val {absent[1]}}, which the cells do not have.",
-      i = "Pass the same {.arg group.by}, or find the result again after renaming or subsetting."
-    ), call = call)
-  }
 }

@@ -6,6 +6,7 @@
 #' @inheritParams FindDomainMarkers
 #' @param sample.by Name of a column, or a vector with a value per cell: the unit of replication, such as the patient.
 #'   `NULL` takes the fit's samples, or without a fit those that [RunSpaceFlow()] would assume.
+#' @param features Character vector of the genes to sum. `NULL` takes every gene that all samples measured.
 #' @returns A list:
 #'
 #' | Part | Holds |
@@ -22,22 +23,23 @@
 #' bulk$proportions
 #' bulk$counts[1:3, ]
 #' @export
-SummariseDomains <- function(object, group.by = NULL, ..., sample.by = NULL, counts = NULL, coords = NULL, assay = NULL,
-                             layer = NULL, reduction = NULL, verbose = TRUE) {
+SummariseDomains <- function(object, group.by = NULL, ..., sample.by = NULL, features = NULL, counts = NULL,
+                             coords = NULL, assay = NULL, layer = NULL, reduction = NULL, verbose = TRUE) {
   study <- read_study(environment())
   groups <- cell_labels(study, or_fit_column(group.by, study, "domain", "group.by"), "group.by")
   if (study$found$logged) {
     cli::cli_abort(c("Logged values cannot be summed into pseudobulks.", i = "Choose an assay or layer with counts."))
   }
   samples <- cell_samples(study)
-  expression <- cell_expression(study)
+  expression <- cell_expression(study, shared.only = is.null(features))
+  genes <- tested_genes(features, expression, study$call)
   sample <- rep(seq_len(nlevels(samples)), each = nlevels(groups))
   bulk <- (as.integer(samples) - 1L) * nlevels(groups) + as.integer(groups)
   sizes <- tabulate(bulk, length(sample))
   filled <- which(sizes > 0)
-  if (as.numeric(length(filled)) * length(expression$genes) > 5e8) {
+  if (as.numeric(length(filled)) * length(genes) > 5e8) {
     cli::cli_abort(c(
-      "{big(length(filled))} pseudobulks of {big(length(expression$genes))} genes are too many.",
+      "{big(length(filled))} pseudobulks of {big(length(genes))} genes are too many.",
       i = "The limit is 500 million sums. Check that {.arg sample.by} names samples."
     ))
   }
@@ -46,13 +48,14 @@ SummariseDomains <- function(object, group.by = NULL, ..., sample.by = NULL, cou
     n.cells = sizes, proportion = sizes / rowsum(sizes, sample)[sample]
   )
   traits <- sample_traits(study, samples)
-  traits <- traits[setdiff(names(traits), names(proportions))]
+  if (identical(as.character(traits[["sample"]]), levels(samples))) traits$sample <- NULL
+  names(traits) <- utils::tail(make.unique(c(names(proportions), names(traits))), length(traits))
   proportions[names(traits)] <- lapply(traits, `[`, sample)
 
   described <- proportions[filled, ]
   rownames(described) <- make.unique(paste(described$sample, described$domain, sep = "_"))
-  sums <- as.matrix(expression$counts %*% membership(match(bulk, filled), length(filled)))
-  dimnames(sums) <- list(expression$genes, rownames(described))
+  sums <- as.matrix((expression$counts %*% membership(match(bulk, filled), length(filled)))[genes, , drop = FALSE])
+  dimnames(sums) <- list(expression$genes[genes], rownames(described))
   list(proportions = proportions, counts = sums, samples = described)
 }
 

@@ -20,7 +20,7 @@ read_tissue <- function(object, args, is_joint, call) {
     read_groups(args$batch.by, found, kept, "batch.by", call) %||% sample
   }
   counts <- open_counts(found$counts, kept, verbose, call)
-  if (is_joint && is.null(args$features)) counts <- shared_panel(counts, sample, verbose, call)
+  if (is_joint && is.null(args$features)) counts <- shared_panel(counts, sample, args, call)
   genes <- if (!is.null(args$features)) {
     rows <- find_genes(args$features, gene_names(rownames(counts), object, found$assay), "features", call)
     which(rownames(counts) %in% rownames(counts)[rows])
@@ -28,7 +28,9 @@ read_tissue <- function(object, args, is_joint, call) {
   list(
     counts = counts, logged = found$logged, genes = genes,
     coords = place$coords, y_down = place$y_down, sample = sample, batch = batch,
-    cells = found$cells[kept], all_names = found$all_names, assay = found$assay
+    cells = found$cells[kept], all_names = found$all_names, assay = found$assay,
+    # Such as decontaminated counts, which the later steps must use too.
+    own_layer = if (!found$logged && isFALSE(grepl("^counts($|[.])", found$layer))) found$layer
   )
 }
 
@@ -60,6 +62,9 @@ read_samples <- function(args, found, kept, call) {
   known <- found$sample[kept]
   names <- as.character(unique(known[!is.na(known)]))
   if (length(names) < 2) {
+    if (is.null(found$coords) && isTRUE(found$n_layers > 1)) {
+      note(args$verbose, "Assuming that the {found$n_layers} layers are one section. If not, pass {.arg sample.by}.")
+    }
     return(one_group(c(names, "sample")[1], length(kept)))
   }
   sample <- as_groups(known, found, kept, "sample.by", call)

@@ -70,12 +70,8 @@ group. \code{FALSE} scores every measured pair, which suits small panels.}
 \item{sample.by}{Name of a column, or a vector with a value per cell, that gives each cell's sample. \code{NULL} takes
 the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
 
-\item{assay}{String: the assay to use. \code{NULL} takes the assay of a Seurat object's fit, and otherwise the one that
-\code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
-
-\item{layer}{String: the Seurat layer, split or not. \code{NULL} takes \code{counts}, or else \code{data}. A layer or assay whose
-name starts with \code{data} or \code{log} is used as logged values, without normalising; so is a matrix with
-\code{layer = "data"}.}
+\item{assay, layer}{Strings, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the counts that were fitted, and otherwise those
+that a fit would. After a fit of a logged matrix, \code{counts} are taken as logged unless they are whole numbers.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 

@@ -32,15 +32,13 @@ label is missing or empty are left out.}
 groups.}
 
 \item{embedding}{Numeric cells x dimensions matrix to find neighbours in, such as principal components. \code{NULL} takes
-the fit's embedding. Without a fit, or if \code{coords} is given, it takes the positions within each sample.}
+the fit's embedding, within each sample if they were fitted separately. Without a fit, or if \code{coords} is given, it
+takes the positions within each sample.}
 
 \item{coords}{The cells' positions, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}, or \code{NULL}.}
 
 \item{sample.by}{Name of a column, or a vector with a value per cell, that gives each cell's sample. \code{NULL} takes
 the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
-
-\item{assay}{String: the assay to use. \code{NULL} takes the assay of a Seurat object's fit, and otherwise the one that
-\code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 

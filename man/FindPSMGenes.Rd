@@ -44,12 +44,8 @@ without a finite value are left out.}
 \item{sample.by}{Name of a column, or a vector with a value per cell, that gives each cell's sample. \code{NULL} takes
 the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
 
-\item{assay}{String: the assay to use. \code{NULL} takes the assay of a Seurat object's fit, and otherwise the one that
-\code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
-
-\item{layer}{String: the Seurat layer, split or not. \code{NULL} takes \code{counts}, or else \code{data}. A layer or assay whose
-name starts with \code{data} or \code{log} is used as logged values, without normalising; so is a matrix with
-\code{layer = "data"}.}
+\item{assay, layer}{Strings, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the counts that were fitted, and otherwise those
+that a fit would. After a fit of a logged matrix, \code{counts} are taken as logged unless they are whole numbers.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
@@ -60,7 +56,7 @@ name starts with \code{data} or \code{log} is used as logged values, without nor
 \value{
 A data frame, strongest correlation of either sign first, with \code{correlation}, \code{p_val}, \code{p_val_adj}
 (Benjamini and Hochberg's, over the detected genes), \code{pct} (the share of cells with the gene) and \code{gene}. \code{symbol}
-is added if the feature metadata has other names.
+is added if the feature metadata has other names. After a fit with \code{joint = FALSE}, each \code{sample} has its own rows.
 }
 \description{
 Ranks genes by Spearman's correlation of their normalised counts with the pseudo-spatiotemporal map.

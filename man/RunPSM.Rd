@@ -24,7 +24,7 @@ others in the embedding, passing over cells without counts or without a spatial 
 \item{root.domain}{String or number: the domain where the map starts, at its cell that is farthest from all
 others in the embedding. Give this or \code{root.cell}, not both.}
 
-\item{...}{Named \link{settings}: \code{psm.neighbors}, \code{n.pcs} or \code{sample.size}. They default to the fit's.}
+\item{...}{Named \link{settings}: \code{psm.neighbors}, \code{psm.stretch}, \code{n.pcs} or \code{sample.size}. They default to the fit's.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 

@@ -60,7 +60,7 @@ was made from), or a SingleCellExperiment's \code{counts}, or else its \code{log
 name starts with \code{data} or \code{log} is used as logged values, without normalising; so is a matrix with
 \code{layer = "data"}.}
 
-\item{features}{Character vector of genes to use in place of the variable genes, or \code{NULL}.}
+\item{features}{Character vector of row names or symbols to use in place of the variable genes, or \code{NULL}.}
 
 \item{root.cell}{Name or index of the cell where the pSM starts. \code{NULL} takes the cell that is farthest from all
 others in the embedding, passing over cells without counts or without a spatial neighbour.}

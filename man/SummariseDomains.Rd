@@ -9,6 +9,7 @@ SummariseDomains(
   group.by = NULL,
   ...,
   sample.by = NULL,
+  features = NULL,
   counts = NULL,
   coords = NULL,
   assay = NULL,
@@ -29,17 +30,15 @@ label is missing or empty are left out.}
 \item{sample.by}{Name of a column, or a vector with a value per cell: the unit of replication, such as the patient.
 \code{NULL} takes the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
 
+\item{features}{Character vector of the genes to sum. \code{NULL} takes every gene that all samples measured.}
+
 \item{counts}{The genes x cells matrix, when \code{object} is the fit of a matrix, which holds no counts. Otherwise
 \code{NULL}.}
 
 \item{coords}{Not used, since positions play no part here. It lets one set of arguments serve every step.}
 
-\item{assay}{String: the assay to use. \code{NULL} takes the assay of a Seurat object's fit, and otherwise the one that
-\code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
-
-\item{layer}{String: the Seurat layer, split or not. \code{NULL} takes \code{counts}, or else \code{data}. A layer or assay whose
-name starts with \code{data} or \code{log} is used as logged values, without normalising; so is a matrix with
-\code{layer = "data"}.}
+\item{assay, layer}{Strings, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the counts that were fitted, and otherwise those
+that a fit would. After a fit of a logged matrix, \code{counts} are taken as logged unless they are whole numbers.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 

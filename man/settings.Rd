@@ -86,6 +86,9 @@ to Leiden.
 \item \code{domain.neighbors} (whole number): neighbours in the embedding, for Leiden and for the confidence of every
 method but the consensus. Raising it gives fewer, smoother domains.
 \item \code{psm.neighbors} (whole number): neighbours in the embedding, for the pSM.
+\item \code{psm.stretch} (number from 1 to 100, or \code{NULL}): each hundredth of the cells, in their order, spans at most this
+many hundredths of the pSM, so that a few unlike cells cannot take up its scale. 1 spreads the cells evenly, and
+\code{NULL} keeps the diffusion distances. The order of the cells is the same.
 }
 }
 
@@ -126,6 +129,7 @@ method but the consensus. Raising it gives fewer, smoother domains.
    \code{numbering} \tab \code{"psm"} \tab \code{"size"} \tab \code{"size"} \tab \code{"size"} \cr
    \code{domain.neighbors} \tab \code{50} \tab \code{50} \tab \code{50} \tab \code{50} \cr
    \code{psm.neighbors} \tab \code{20} \tab \code{20} \tab \code{20} \tab \code{20} \cr
+   \code{psm.stretch} \tab \code{5} \tab \code{NULL} \tab \code{5} \tab \code{NULL} \cr
 }
 }
 

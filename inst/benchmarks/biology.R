@@ -24,7 +24,6 @@ scanpy <- function(step, values, groups) {
   python(here("scanpy_steps.py"), step, scratch)
 }
 
-# In CPU-seconds: it runs on one thread for minutes, and other work on the machine must not count against it.
 seurat_markers <- function(section) {
   stopifnot(!nzchar(system.file(package = "presto")))
   object <- Seurat::NormalizeData(suppressWarnings(SeuratObject::CreateSeuratObject(section$counts)), verbose = FALSE)
@@ -32,12 +31,17 @@ seurat_markers <- function(section) {
   timed(suppressMessages(Seurat::FindAllMarkers(object, verbose = FALSE)), runs = 1)$cpu
 }
 
-marker_row <- function(data, section, peer, theirs) {
-  ours <- timed(FindDomainMarkers(section$counts, section$groups, only.pos = FALSE, verbose = FALSE))$wall
-  data.frame(
-    Data = data, Peer = peer, SpaceFlowR = figure(ours, " s"), `The peer` = figure(theirs, " s"),
-    `Times less` = figure(theirs / ours), check.names = FALSE
-  )
+marker_sets <- c(`DLPFC 151673` = visium, Xenium = xenium)
+
+# `peer(section)` gives its seconds on the `clock`.
+marker_table <- function(name, peer, clock, over = lapply) {
+  times <- do.call(rbind, over(marker_sets, function(path) {
+    section <- labelled_section(path)
+    ours <- timed(FindDomainMarkers(section$counts, section$groups, only.pos = FALSE, verbose = FALSE))
+    c(ours[[clock]], peer(section))
+  }))
+  table <- data.frame(names(marker_sets), figure(times[, 1], " s"), figure(times[, 2], " s"))
+  stats::setNames(cbind(table, figure(times[, 2] / times[, 1])), c("Data", "SpaceFlowR", name, "Times less"))
 }
 
 # Copies side by side, in two columns. Each count is thinned at random, so that no two cells are alike.
@@ -57,21 +61,9 @@ human_database <- function(cellchat) get(load(file.path(cellchat, "CellChatDB.hu
 
 biology_tables <- list(
   markers = function() {
-    rows <- Map(function(data, path) {
-      section <- labelled_section(path)
-      theirs <- scanpy("markers", section$counts, section$groups)$seconds
-      marker_row(data, section, "scanpy", theirs)
-    }, c("DLPFC 151673", "Xenium"), c(visium, xenium))
-    do.call(rbind, rows)
+    marker_table("scanpy", function(section) scanpy("markers", section$counts, section$groups)$seconds, "wall")
   },
-  seurat_visium = function() {
-    section <- labelled_section(visium)
-    marker_row("DLPFC 151673", section, "Seurat", seurat_markers(section))
-  },
-  seurat_xenium = function() {
-    section <- labelled_section(xenium)
-    marker_row("Xenium", section, "Seurat", seurat_markers(section))
-  },
+  seurat = function() marker_table("Seurat", seurat_markers, "cpu", side_by_side),
   communication = function() {
     section <- labelled_section(folder("her2st", "G2"))
     db <- human_database(folder("cellchat"))
@@ -148,10 +140,9 @@ biology_tables <- list(
         )$wall
       )
     }, numeric(5))
-    column <- function(values, unit) vapply(values, figure, "", unit)
     data.frame(
-      Step = sub("^(\\w+\\(\\))", "`\\1`", rownames(seconds)), `One tile` = column(seconds[, 1], " s"),
-      `Eight tiles` = column(seconds[, 2], " s"), Ratio = column(seconds[, 2] / seconds[, 1], ""), check.names = FALSE
+      Step = sub("^(\\w+\\(\\))", "`\\1`", rownames(seconds)), `One tile` = figure(seconds[, 1], " s"),
+      `Eight tiles` = figure(seconds[, 2], " s"), Ratio = figure(seconds[, 2] / seconds[, 1]), check.names = FALSE
     )
   }
 )

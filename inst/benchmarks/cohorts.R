@@ -2,7 +2,7 @@
 
 cohorts <- list(
   starmap_mpfc = samples_of("starmap_mpfc"), merfish_hypothalamus = samples_of("merfish_hypothalamus"),
-  `DLPFC 151673-5` = file.path("dlpfc", 151673:151675)
+  `DLPFC 151673-5` = file.path("dlpfc", 151673:151675), `her2st, four patients` = samples_of("her2st")
 )
 
 cohort_of <- function(samples) merge_sections(lapply(samples, section_of))

@@ -1,4 +1,4 @@
-# interfaces.R RESULT: times every exported function through each interface, on simulated tissue of three sizes.
+# interfaces.R MEASURE RESULT: the `seconds` or the `mb` of every exported function, on simulated tissue.
 library(SpaceFlowR)
 source(system.file("benchmarks", "sections.R", package = "SpaceFlowR"))
 
@@ -8,18 +8,12 @@ gene_sets <- split(genes, paste0("set", 1:20))
 
 time_steps <- function(cells, interface) {
   costs <- list()
-  # Quick steps are run again, and the least time is kept.
   step <- function(name, code) {
-    code <- rlang::enquo(code)
-    cost <- cost_of(rlang::eval_tidy(code))
-    if (cost$seconds < 1.5) cost$seconds <- min(cost$seconds, system.time(rlang::eval_tidy(code), FALSE)[["elapsed"]])
+    cost <- cost_of(code)
     costs[[name]] <<- data.frame(cells, interface, step = name, cost[c("seconds", "mb")])
     cost$value
   }
-  drawing <- function(name, plot) {
-    plot <- rlang::enquo(plot)
-    step(name, ggplot2::ggsave(tempfile(fileext = ".pdf"), rlang::eval_tidy(plot), width = 8, height = 6))
-  }
+  drawing <- function(name, plot) step(name, ggplot2::ggsave(tempfile(fileext = ".pdf"), plot, width = 8, height = 6))
   as <- sub("matrix", "list", interface)
   tissue <- step("SimulateTissue", SimulateTissue(cells, 400, 9, as, layout = "scattered", depth = 120, seed = 7))
   counts <- if (interface == "matrix") tissue$counts
@@ -53,8 +47,14 @@ time_steps <- function(cells, interface) {
   do.call(rbind, costs)
 }
 
+arguments <- commandArgs(trailingOnly = TRUE)
 interfaces <- c("matrix", "Seurat", "SpatialExperiment")
+cases <- if (arguments[1] == "seconds") {
+  # Each round takes every case in turn, so that a slow spell of the machine does not fall on one interface.
+  data.frame(interface = c(interfaces, "matrix", interfaces), cells = rep(rep(c(4000, 14000, 140000), c(3, 1, 3)), 3))
+} else {
+  data.frame(interface = "matrix", cells = c(14000, 140000))
+}
 # Loading packages and compiling R code is no part of a step.
-for (interface in interfaces) time_steps(600, interface)
-cases <- data.frame(interface = c(interfaces, "matrix", interfaces), cells = rep(c(4000, 14000, 140000), c(3, 1, 3)))
-saveRDS(do.call(rbind, Map(time_steps, cases$cells, cases$interface)), commandArgs(trailingOnly = TRUE))
+for (interface in unique(cases$interface)) time_steps(600, interface)
+saveRDS(do.call(rbind, Map(time_steps, cases$cells, cases$interface)), arguments[2])

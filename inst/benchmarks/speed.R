@@ -32,24 +32,28 @@ speed_tables <- list(
     in_trixie("inst/benchmarks/from-disk.R", "build/from-disk.rds")
     found <- readRDS("build/from-disk.rds")
     data.frame(
-      Cells = figure(found$cells),
+      Cells = figure(found$cells), Time = figure(found$seconds, " s"),
       `Peak of the process` = figure(found$total.mb, " MB"), `Above the input` = figure(found$mb, " MB"),
       Estimated = figure(found$estimate, " MB"), ARI = decimals(found$ARI), check.names = FALSE
     )
   },
   interfaces = function() {
-    in_trixie("inst/benchmarks/interfaces.R", "build/interfaces.rds")
-    found <- readRDS("build/interfaces.rds")
-    of <- function(cells, interface, part = "seconds") found[found$cells == cells & found$interface == interface, part]
-    times <- function(cells) {
-      do.call(paste, c(lapply(unique(found$interface), function(name) decimals(of(cells, name), 2)), sep = " / "))
+    costs <- function(measure, ...) {
+      in_trixie("inst/benchmarks/interfaces.R", measure, "build/interfaces.rds", variables = c(...))
+      found <- readRDS("build/interfaces.rds")
+      tapply(found[[measure]], lapply(found[c("step", "cells", "interface")], function(x) factor(x, unique(x))), min)
     }
-    growth <- function(part, unit, digits) {
-      paste0(decimals(of(14000, "matrix", part), digits), " to ", decimals(of(140000, "matrix", part), digits), unit)
+    seconds <- costs("seconds")
+    # Otherwise a step would reuse what earlier ones freed, and seem to need less.
+    mb <- costs("mb", "MALLOC_MMAP_THRESHOLD_=65536", "MALLOC_TRIM_THRESHOLD_=0")
+    times <- function(cells) apply(seconds[, cells, ], 1, function(row) paste(decimals(row, 2), collapse = " / "))
+    growth <- function(cost, unit, digits) {
+      paste0(decimals(cost[, "14000", "matrix"], digits), " to ", decimals(cost[, "140000", "matrix"], digits), unit)
     }
     data.frame(
-      Function = paste0("`", unique(found$step), "()`"), `4,000 cells` = times(4000), `140,000 cells` = times(140000),
-      `Time, 14,000 to 140,000` = growth("seconds", " s", 2), Memory = growth("mb", " MB", 0), check.names = FALSE
+      Function = paste0("`", rownames(seconds), "()`"), `4,000 cells` = times("4000"),
+      `140,000 cells` = times("140000"), `Time, 14,000 to 140,000` = growth(seconds, " s", 2),
+      Memory = growth(mb, " MB", 0), check.names = FALSE
     )
   },
   interrupts = function() {

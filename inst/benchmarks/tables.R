@@ -30,12 +30,12 @@ peer <- function(name, data, epochs = NULL, ...) {
 }
 
 # Runs R code where `make test-bioc` finds Bioconductor. Only the working folder is shared with it.
-in_trixie <- function(...) {
-  command <- paste("tools/install.sh build/library-trixie && Rscript", paste(shQuote(c(...)), collapse = " "))
+in_trixie <- function(..., variables = NULL) {
+  command <- paste(c("tools/install.sh build/library-trixie &&", variables, "Rscript", shQuote(c(...))), collapse = " ")
   stopifnot(system2("env", shQuote(c("-u", "LD_LIBRARY_PATH", "tools/in-trixie.sh", command))) == 0)
 }
 
-figure <- function(x, unit = "") paste0(format(signif(x, 3), big.mark = ",", scientific = FALSE, trim = TRUE), unit)
+figure <- function(x, unit = "") paste0(vapply(signif(x, 3), format, "", big.mark = ",", scientific = FALSE), unit)
 
 decimals <- function(x, digits = 3) sprintf("%.*f", digits, x)
 

@@ -52,6 +52,7 @@ test_that("plots are turned as Seurat's own are", {
   }
   expect_turned_alike(small_tissue(), Seurat::SpatialDimPlot)
   expect_turned_alike(with_images(slice = visium_v2(packageVersion("Seurat") >= "5.4.0")), Seurat::SpatialDimPlot)
+  expect_turned_alike(with_images(slice = visium_v1()), Seurat::SpatialDimPlot)
   expect_turned_alike(with_images(fov = new_fov(tissue$coords)), Seurat::ImageDimPlot)
 })
 

@@ -46,6 +46,8 @@ test_that("awkward geometry gives a finite result for every cell", {
   }
   cores <- quick_matrix(sample.by = rep(c("large", "core", "single"), c(383, 16, 1)))
   expect_true(all(is.finite(cores$psm)))
+  crowded <- quick_matrix(sample.by = rep(1:25, each = 16), k = 30)
+  expect_identical(crowded$mean.neighbors, 15)
 })
 
 test_that("bad coordinates and samples are refused with their cause", {

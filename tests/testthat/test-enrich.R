@@ -48,11 +48,18 @@ test_that("GO terms are carried up the ontology, by symbol or Ensembl ID", {
   table <- function(genes) data.frame(cluster = "WM", gene = genes, p_val = 0, p_val_adj = 0, avg_log2FC = 1)
   found <- enrich(table(myelin), "org.Hs.eg.db", background = c(myelin, others, "no such gene"))
 
-  # From direct annotations and GO.db's own list of descendants.
-  direct <- look_up(c(myelin, others), "GO", "SYMBOL")
-  ensheathment <- "GO:0007272"
-  members <- direct$SYMBOL[direct$GO %in% c(ensheathment, GO.db::GOBPOFFSPRING[[ensheathment]])]
-  row <- found[found$term == ensheathment, ]
+  # From the annotation package's own list of each gene's terms and their ancestors.
+  inherited <- look_up(c(myelin, others), "GOALL", "SYMBOL")
+  for (ontology in c("BP", "MF", "CC")) {
+    pairs <- unique(inherited[inherited$ONTOLOGYALL %in% ontology, c("GOALL", "SYMBOL")])
+    every <- enrich(table(c(myelin, others)), human, ontology = ontology, background = c(myelin, others),
+      min.size = 1, max.p.adj = 1
+    )
+    expect_setequal(every$term, pairs$GOALL)
+    expect_equal(every$n.term, unname(lengths(split(pairs$SYMBOL, pairs$GOALL))[every$term]))
+  }
+  members <- inherited$SYMBOL[inherited$GOALL %in% "GO:0007272"]
+  row <- found[found$term == "GO:0007272", ]
   expect_identical(row$description, "ensheathment of neurons")
   expect_equal(row$p_val, fisher_p(myelin, members, c(myelin, others)))
 
@@ -60,6 +67,8 @@ test_that("GO terms are carried up the ontology, by symbol or Ensembl ID", {
   ids <- paste0(ids$ENSEMBL[!duplicated(ids$SYMBOL)], ".5")
   by_id <- enrich(table(ids[1:8]), human, background = ids)
   expect_identical(by_id$p_val[match(found$term, by_id$term)], found$p_val)
+  with_symbols <- structure(table(ids[1:8]), background = setNames(c(myelin, others), ids))
+  expect_identical(enrich(with_symbols, human)[c("term", "p_val", "genes")], found[c("term", "p_val", "genes")])
   mouse <- tools::toTitleCase(tolower(c(myelin, others)))
   expect_error(enrich(table(mouse[1:8]), human, background = mouse), "wrong species")
 })

@@ -65,6 +65,22 @@ test_that("the output of SCTransform() gives the fit of the raw counts", {
   corrected <- suppressWarnings(Seurat::SCTransform(imaged(), assay = "Spatial", vst.flavor = "v1", verbose = FALSE))
   expect_identical(SeuratObject::DefaultAssay(corrected), "SCT")
   expect_same_fit(quick(corrected))
+  corrected@assays$Spatial <- NULL
+  expect_match(said(quick(corrected, verbose = TRUE)), "corrected counts")
+})
+
+test_that("merged objects without images or identities are one section, which is said", {
+  merged <- merge(bare_seurat(tissue$counts[, 1:200]), bare_seurat(tissue$counts[, 201:400]))
+  expect_match(said(fitted <- quick(merged, coords = tissue$coords, verbose = TRUE)), "2 layers are one section")
+  expect_same_fit(fitted)
+})
+
+test_that("an FOV from Crop() leaves its cells with their parent", {
+  skip_if_not_installed("sf")
+  object <- imaged()
+  object[["zoom"]] <- SeuratObject::Crop(object[["fov"]], x = c(200, 900), y = c(200, 900))
+  expect_gt(length(SeuratObject::Cells(object[["zoom"]])), 20)
+  expect_same_fit(quick(object))
 })
 
 test_that("coordinates in the metadata may be text", {

@@ -18,6 +18,7 @@ test_that("without a fit, neighbours are by position within each sample, in any 
   expect_identical(paga_of(coords = xyz * 1e3 + 1e9), alone)
   twice <- paga_of(rep(points$group, 2), coords = rbind(xyz, xyz), sample.by = rep(1:2, each = nrow(xyz)))
   expect_identical(twice$edges, 2 * alone$edges)
+  expect_equal(twice$connectivity, alone$connectivity)
   expect_identical(nrow(paga_of(coords = xyz, sample.by = points$group)), 0L)
   expect_error(paga_of(), "coords")
   expect_error(paga_of(embedding = replace(xyz, 1, NA)), "finite")

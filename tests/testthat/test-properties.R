@@ -79,13 +79,21 @@ awkward_case <- function() {
 }
 
 # The result, or `NULL` after a refusal: an error of the package's own, with a remedy. A hang ends as another error.
-expect_handled <- function(code, cells, label) {
+or_refusal <- function(code, label) {
   setTimeLimit(elapsed = 120, transient = TRUE)
   on.exit(setTimeLimit())
   result <- tryCatch(suppressWarnings(code, classes = "rlang_warning"), error = identity)
   if (inherits(result, "error")) {
     text <- conditionMessage(result)
     expect(inherits(result, "rlang_error") && !grepl("Internal error|time limit", text), paste(label, text))
+    return(NULL)
+  }
+  result
+}
+
+expect_handled <- function(code, cells, label) {
+  result <- or_refusal(code, label)
+  if (is.null(result)) {
     return(NULL)
   }
   shares <- c(result$psm, result$confidence)
@@ -120,6 +128,14 @@ test_that("an awkward input gives a whole result or a refusal, at every step", {
         coords = new$coords, sample.by = new$sample, threads = 2, verbose = FALSE
       ))
     }
+    pairs <- data.frame(ligand = rownames(case$counts), receptor = "gene1")
+    later <- function(run, ...) or_refusal(run(fit, ..., threads = 2, verbose = FALSE), paste("Case", number))
+    tables <- list(
+      later(FindDomainMarkers, counts = case$counts, max.p.adj = 1), later(FindPAGA),
+      later(FindPSMGenes, counts = case$counts, max.p.adj = 1),
+      later(FindCommunication, pairs, counts = case$counts, min.cells = 0, max.p = 1)
+    )
+    expect(!anyNA(tables, recursive = TRUE), paste("Case", number, "gave a table with a missing value"))
     TRUE
   }, NA)
   # Refusing everything would pass the rest.

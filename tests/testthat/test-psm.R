@@ -31,3 +31,17 @@ test_that("a stray cell without counts is not the default root", {
   expect_identical(RunPSM(fit), fit)
   expect_identical(RunPSM(fit, root.cell = "stray")$psm[401], 0)
 })
+
+test_that("a few unlike cells do not take up the scale of the pSM, and no cell changes its place", {
+  fit <- reference
+  fit$embedding[1:8, 3] <- fit$embedding[1:8, 3] + 100 * sd(fit$embedding[, 1])
+  fit <- RunPSM(fit)
+  plain <- RunPSM(fit, psm.stretch = NULL)
+  central_span <- function(psm) diff(quantile(psm, c(0.1, 0.9), names = FALSE))
+  expect_lt(central_span(plain$psm), 0.3)
+  expect_gt(central_span(fit$psm), 0.5)
+  expect_identical(order(fit$psm), order(plain$psm))
+  expect_identical(range(fit$psm), c(0, 1))
+  expect_equal(sort(RunPSM(fit, psm.stretch = 1)$psm), 0:399 / 399, tolerance = 0.02)
+  expect_error(RunPSM(fit, psm.stretch = 0.5), "psm.stretch")
+})

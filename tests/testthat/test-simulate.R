@@ -14,6 +14,15 @@ test_that("the seed decides the tissue", {
   expect_false(identical(small_tissue(as = "list", seed = 1)$counts, tissue$counts))
 })
 
+test_that("the Seurat object is the one that Seurat would make", {
+  skip_if_not_installed("Seurat")
+  object <- small_tissue()
+  expect_true(methods::validObject(object))
+  object@images <- list()
+  metadata <- data.frame(tissue[c("truth", "gradient", "sample")], row.names = colnames(object))
+  expect_equal(object, bare_seurat(meta.data = metadata))
+})
+
 test_that("impossible tissues are refused", {
   expect_error(SimulateTissue(n.cells = 10, n.domains = 11), "n.domains")
   expect_error(SimulateTissue(n.cells = 1e7, n.genes = 1e4), "n.genes")

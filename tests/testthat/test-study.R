@@ -48,6 +48,8 @@ for (container in c("Seurat", "SpatialExperiment")) {
       object <- SpatialExperiment::SpatialExperiment(list(counts = counts), rowData = symbols)
     }
     expect_identical(signals_of(object), signals_of())
+    chosen <- quick(object, coords = tissue$coords, features = symbols$symbol[1:30])
+    expect_identical(stored_records(chosen)$spaceflow$model$features, rownames(counts)[1:30])
     markers <- markers_of(object)
     expect_identical(markers$symbol, markers_of()$gene)
     sets <- list(first = markers$symbol[1:8])
@@ -88,3 +90,28 @@ test_that("bad groups and arguments are errors that name the remedy", {
   expect_error(markers_of(minpct = 0), "minpct")
   expect_error(markers_of(-tissue$counts), "negative")
 })
+
+test_that("the fit of a logged matrix is not logged again, and still takes the raw counts", {
+  logged <- log_normalise(tissue$counts)
+  fit <- quick_matrix(logged, layer = "data")
+  expected <- columns_of(markers_of(group.by = fit$domain))
+  expect_equal(columns_of(markers_of(fit, NULL, counts = logged)), expected)
+  expect_identical(columns_of(markers_of(fit, NULL, counts = tissue$counts)), expected)
+  expect_error(SummariseDomains(fit, counts = logged), "Logged")
+})
+
+for (container in c("Seurat", "SpatialExperiment")) {
+  test_that(paste("later steps use the counts that a", container, "object was fitted with"), {
+    skip_if_not_installed(container)
+    object <- small_tissue(as = container)
+    clean <- Matrix::drop0(tissue$counts - (tissue$counts > 0))
+    if (container == "Seurat") {
+      SeuratObject::LayerData(object, layer = "clean") <- clean
+    } else {
+      SummarizedExperiment::assay(object, "clean") <- clean
+    }
+    object <- quick(object, layer = "clean")
+    expect_identical(sum(SummariseDomains(object)$counts), sum(clean))
+    expect_identical(sum(SummariseDomains(object, layer = "counts")$counts), sum(tissue$counts))
+  })
+}

@@ -16,7 +16,17 @@ test_that("columns that describe whole samples come along", {
   object <- bare_seurat()
   object$patient <- sample
   object$condition <- ifelse(sample == "s1", "treated", "control")
+  object$sample <- paste("Slide of", sample)
   found <- SummariseDomains(object, tissue$truth, sample.by = "patient")$samples
   expect_identical(found$condition, rep(c("treated", "control"), 3:2))
+  expect_identical(found$sample.1, paste("Slide of", found$sample))
   expect_null(found$nCount_Spatial)
+})
+
+test_that("genes that one sample lacks can be asked for", {
+  counts <- tissue$counts
+  counts[1:10, sample == "s2"] <- 0
+  bulk <- function(...) SummariseDomains(counts, tissue$truth, sample.by = sample, verbose = FALSE, ...)$counts
+  expect_identical(rownames(bulk()), rownames(counts)[-(1:10)])
+  expect_identical(rowSums(bulk(features = rownames(counts))), Matrix::rowSums(counts))
 })

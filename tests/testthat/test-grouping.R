@@ -1,0 +1,27 @@
+test_that("a result is not drawn on domains that were found again", {
+  fit <- FindDomains(reference, n.domains = 3)
+  markers <- markers_of(fit, NULL, counts = tissue$counts)
+  paga <- FindPAGA(fit, threads = 2)
+  signals <- signals_of(fit, group.by = NULL, counts = tissue$counts)
+  plots <- list(
+    function(fit, ...) PlotMarkers(fit, markers, "tissue", counts = tissue$counts, ...),
+    function(fit, ...) PlotPAGA(fit, paga, ...), function(fit, ...) PlotCommunication(fit, signals, ...)
+  )
+  finer <- FindDomains(fit, n.domains = 5)
+  for (plot in plots) {
+    expect_error(plot(finer), "other domains")
+    expect_s3_class(plot(finer, group.by = fit$domain), "ggplot")
+    expect_s3_class(plot(FindDomains(finer, n.domains = 3)), "ggplot")
+    expect_s3_class(plot(RunPSM(FindDomains(fit, n.domains = 5, cluster.name = "fine"), root.domain = 3)), "ggplot")
+    predicted <- PredictDomains(tissue$counts, GetModel(fit), coords = tissue$coords, threads = 2, verbose = FALSE)
+    expect_s3_class(plot(predicted), "ggplot")
+  }
+})
+
+test_that("the same holds for a named clustering of a subset object", {
+  skip_if_not_installed("Seurat")
+  object <- FindDomains(quick(small_tissue()), n.domains = 3, cluster.name = "coarse")
+  paga <- FindPAGA(object, "coarse", threads = 2)
+  expect_s3_class(PlotPAGA(suppressWarnings(object[, 11:390]), paga), "ggplot")
+  expect_error(PlotPAGA(FindDomains(object, n.domains = 5, cluster.name = "coarse"), paga), "coarse")
+})

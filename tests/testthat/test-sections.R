@@ -1,0 +1,44 @@
+# The later steps after `joint = FALSE`, each against the same step on one section alone.
+two <- small_tissue(as = "list", n.samples = 2)
+apart <- quick_matrix(two$counts, two$coords, sample.by = two$sample, n.domains = 3, joint = FALSE)
+second <- two$sample == "sample2"
+
+test_that("a domain of a separate fit is tested within its own sample", {
+  markers <- markers_of(apart, NULL, counts = two$counts)
+  alone <- markers_of(two$counts[, second], apart$domain[second])
+  expect_gt(nrow(alone), 20)
+  own <- droplevels(markers[startsWith(as.character(markers$cluster), "sample2"), ])
+  expect_identical(columns_of(own), columns_of(alone))
+  # Groups that span the samples are pooled.
+  pooled <- markers_of(apart, two$truth, counts = two$counts)
+  expect_identical(columns_of(pooled), columns_of(markers_of(two$counts, two$truth)))
+})
+
+test_that("pSMs that run in opposite directions do not cancel", {
+  apart$psm <- ifelse(second, 1 - two$gradient, two$gradient)
+  genes <- FindPSMGenes(apart, counts = two$counts, threads = 2)
+  alone <- FindPSMGenes(two$counts[, second], psm = apart$psm[second], threads = 2)
+  expect_gt(nrow(alone), 20)
+  expect_identical(columns_of(genes[genes$sample == "sample2", names(alone)]), columns_of(alone))
+  trends <- PlotPSMGenes(apart, "gene4", counts = two$counts, n.bins = 5)$data
+  expected <- PlotPSMGenes(two$counts[, second], "gene4", psm = apart$psm[second], n.bins = 5)$data
+  expect_identical(trends$value[trends$sample == "sample2"], expected$value)
+  withr::local_pdf(NULL)
+  expect_silent(print(PlotPSMGenes(apart, genes, counts = two$counts)))
+})
+
+test_that("PAGA joins no two embeddings", {
+  paga <- FindPAGA(apart, threads = 2)
+  sample_of <- function(domains) sub("_.*", "", domains)
+  expect_identical(sample_of(paga$from), sample_of(paga$to))
+  alone <- FindPAGA(two$counts[, second], apart$domain[second], embedding = apart$embedding[second, ], threads = 2)
+  expect_equal(paga$connectivity[sample_of(paga$from) == "sample2"], alone$connectivity, tolerance = 1e-3)
+})
+
+test_that("a joint fit says when its domains are only its batches", {
+  fit <- function(counts) said(quick_matrix(counts, two$coords, sample.by = two$sample, n.domains = 4, verbose = TRUE))
+  expect_no_match(fit(two$counts), "one batch each")
+  unlike <- two$counts
+  unlike[, second] <- small_tissue(as = "list", n.samples = 2, seed = 1)$counts[100:1, second]
+  expect_match(fit(unlike), "one batch each")
+})
