@@ -5,36 +5,32 @@ read_images <- function(object, cells) {
   # An FOV may hold molecules and no cells.
   has_cells <- function(image) !inherits(image, "FOV") || length(image@boundaries) > 0
   images <- lapply(Filter(has_cells, object@images), image_positions)
-  rows <- lapply(images, function(image) match_unique(cells, image$cell))
-  sizes <- vapply(rows, function(rows) sum(!is.na(rows)), 0L)
+  # All images are matched at once, since there may be hundreds.
+  joined <- function(part) unlist(lapply(images, `[[`, part), use.names = FALSE)
+  image <- rep(seq_along(images), vapply(images, function(image) length(image$cell), 0L))
+  cell <- match_unique(joined("cell"), cells)
+  sizes <- tabulate(image[!is.na(cell)], length(images))
   if (!any(sizes > 0)) {
     return(NULL)
   }
-  coords <- matrix(NA_real_, length(cells), 2)
-  sample <- rep(NA_integer_, length(cells))
-  on_tissue <- rep(TRUE, length(cells))
-  for (index in order(sizes, decreasing = TRUE)) {
-    image <- images[[index]]
-    new <- which(!is.na(rows[[index]]) & is.na(sample))
-    source <- rows[[index]][new]
-    coords[new, ] <- c(image$x[source], image$y[source])
-    on_tissue[new] <- image$on_tissue[source] %||% TRUE
-    sample[new] <- index
-  }
+  largest_first <- order(-sizes[image])
+  rows <- largest_first[match(seq_along(cells), cell[largest_first])]
   list(
-    coords = coords, y_down = images[[which.max(sizes)]]$y_down, on_tissue = on_tissue,
-    sample = new_factor(sample, names(images))
+    coords = cbind(joined("x")[rows], joined("y")[rows]), y_down = images[[which.max(sizes)]]$y_down,
+    on_tissue = !joined("is_off")[rows] %in% TRUE, sample = new_factor(image[rows], names(images))
   )
 }
 
 image_positions <- function(image) {
   # Seurat 4 could store these columns as text.
   number <- function(values) if (is.numeric(values)) values else as.numeric(as.character(values))
-  positions <- function(cell, x, y, y_down) list(cell = cell, x = number(x), y = number(y), y_down = y_down)
+  positions <- function(cell, x, y, y_down, flags = NULL) {
+    is_off <- if (is.null(flags)) logical(length(cell)) else marks_absence(flags)
+    list(cell = cell, x = number(x), y = number(y), y_down = y_down, is_off = is_off)
+  }
   if (inherits(image, "VisiumV1")) {
     spots <- image@coordinates
-    found <- positions(rownames(spots), spots$imagecol, spots$imagerow, TRUE)
-    return(c(found, list(on_tissue = if (!is.null(spots$tissue)) !marks_absence(spots$tissue))))
+    return(positions(rownames(spots), spots$imagecol, spots$imagerow, TRUE, spots$tissue))
   }
   if (inherits(image, "FOV")) {
     centroids <- fov_centroids(image)

@@ -42,10 +42,10 @@ read_layers <- function(assay, layer, verbose, call) {
   list(counts = counts, logged = is_logged(layer), layer = layer, n_layers = length(parts))
 }
 
-# On a Seurat 5 assay, `LayerData()` copies the layer and matches every cell name.
+# `LayerData()` copies the layer. On a Seurat 4 or SCT assay, its time also grows with the square of the cells.
 layer_matrix <- function(name, assay) {
-  if (!inherits(assay, "Assay5")) {
-    return(SeuratObject::LayerData(assay, layer = name))
+  if (inherits(assay, "Assay")) {
+    return(methods::slot(assay, name))
   }
   names <- list(SeuratObject::Features(assay, layer = name), SeuratObject::Cells(assay, layer = name))
   `dimnames<-`(assay@layers[[name]], lapply(names, as.vector))
@@ -60,13 +60,15 @@ join_layers <- function(parts, assay, verbose, call) {
   if (length(genes) < measured) {
     note(verbose, "Using the {big(length(genes))} of {big(measured)} genes that all layers share.")
   }
+  # Indexing copies the counts, even where it changes nothing.
+  shared <- function(part) if (identical(rownames(part), genes)) part else part[genes, , drop = FALSE]
   joined <- if (any(vapply(parts, is_in_memory, NA))) {
-    bind_cells(lapply(parts, function(part) as_sparse(part, call)[genes, , drop = FALSE]), call)
+    bind_cells(lapply(parts, function(part) shared(as_sparse(part, call))), call)
   } else {
-    do.call(cbind, lapply(parts, function(part) part[genes, , drop = FALSE]))
+    do.call(cbind, lapply(parts, shared))
   }
-  cells <- colnames(joined)
-  joined[, intersect(colnames(assay), cells), drop = FALSE]
+  columns <- match_unique(colnames(assay), colnames(joined))
+  if (identical(columns, seq_len(ncol(joined)))) joined else joined[, columns[!is.na(columns)], drop = FALSE]
 }
 
 #' @export
@@ -130,7 +132,9 @@ write_embedding.Seurat <- function(object, fit, tissue) {
   keys <- list(cell = rownames(embedding), fingerprint = fingerprints(embedding))
   positions <- list2DF(c(position_table(tissue), keys))
   misc <- list(id = fit$record$id, positions = positions)
-  object[[fit$name]] <- SeuratObject::CreateDimReducObject(embedding, assay = tissue$assay, key = key, misc = misc)
+  reduction <- SeuratObject::CreateDimReducObject(embedding, assay = tissue$assay, key = key, misc = misc)
+  # `[[<-` would match the cells of every image against the whole object.
+  object@reductions[[fit$name]] <- reduction
   object@tools$SpaceFlowR[[fit$name]] <- NULL
   object
 }
@@ -174,11 +178,11 @@ new_seurat <- function(counts, coords, metadata) {
   sizes <- list(nCount_Spatial = unname(Matrix::colSums(counts)), nFeature_Spatial = diff(counts@p))
   columns <- c(list(orig.ident = origin), sizes, metadata)
   object@meta.data <- structure(columns, row.names = colnames(counts), class = "data.frame")
-  for (name in levels(metadata$sample)) {
-    object[[name]] <- methods::new(methods::getClass("SlideSeq", where = asNamespace("Seurat")),
-      assay = "Spatial", key = paste0(name, "_"),
-      coordinates = as.data.frame(coords[metadata$sample == name, , drop = FALSE])
+  image <- function(name, rows) {
+    methods::new(methods::getClass("SlideSeq", where = asNamespace("Seurat")),
+      assay = "Spatial", key = paste0(name, "_"), coordinates = as.data.frame(coords[rows, , drop = FALSE])
     )
   }
+  object@images <- Map(image, levels(metadata$sample), split(seq_len(nrow(coords)), metadata$sample))
   object
 }

@@ -14,3 +14,6 @@ written=$(grep -c '^KERNEL(' src/rust/core/src/ops/gpu/kernels.cu)
 compiled=$(grep -c '\.entry ' "$ptx")
 echo "Compiled $compiled of $written kernels."
 [ "$compiled" -eq "$written" ]
+# `make lint` cannot see the code that needs nvcc.
+export CUDA_COMPUTE_CAP=${CUDA_COMPUTE_CAP:-80} CUDA_PATH=${CUDA_HOME:-$(dirname "$(dirname "$(command -v nvcc)")")}
+cargo clippy --release --locked --features cuda --manifest-path src/rust/Cargo.toml --workspace -- -D warnings

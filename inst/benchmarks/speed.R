@@ -1,5 +1,24 @@
 # The default recipe's time and memory.
 
+strips_of <- function(section) cut(rank(section$coords[, 1], ties.method = "first"), 100, labels = FALSE)
+
+# One section, in the shapes that Seurat objects come in.
+seurat_forms <- function(section) {
+  fov <- function(cells, name) {
+    table <- data.frame(section$coords[cells, ], cell = colnames(section$counts)[cells])
+    SeuratObject::CreateFOV(table, type = "centroids", assay = "RNA", key = paste0(name, "_"))
+  }
+  cells <- seq_len(ncol(section$counts))
+  plain <- suppressWarnings(SeuratObject::CreateSeuratObject(section$counts))
+  plain@images <- list(fov = fov(cells, "fov"))
+  old <- layered <- imaged <- plain
+  old@assays$RNA <- suppressWarnings(SeuratObject::CreateAssayObject(section$counts, key = "rna_"))
+  layered@assays$RNA <- split(plain[["RNA"]], letters[1 + cells %% 2])
+  strips <- split(cells, paste0("fov", strips_of(section)))
+  imaged@images <- Map(fov, strips, names(strips))
+  list(`Seurat 5` = plain, `A Seurat 4 assay` = old, `Two interleaved layers` = layered, `100 images` = imaged)
+}
+
 speed_tables <- list(
   machine = function() {
     processor <- sub(".*: ", "", grep("model name", readLines("/proc/cpuinfo"), value = TRUE)[1])
@@ -54,6 +73,23 @@ speed_tables <- list(
       Function = paste0("`", rownames(seconds), "()`"), `4,000 cells` = times("4000"),
       `140,000 cells` = times("140000"), `Time, 14,000 to 140,000` = growth(seconds, " s", 2),
       Memory = growth(mb, " MB", 0), check.names = FALSE
+    )
+  },
+  objects = function() {
+    section <- read_section(xenium)
+    forms <- c(list(`A matrix` = section$counts), seurat_forms(section))
+    # Every form gets the same samples, so that the fit's own work is the same.
+    strips <- strips_of(section)
+    seconds <- t(vapply(forms, function(object) {
+      coords <- if (!inherits(object, "Seurat")) section$coords
+      c(
+        timed(RunSpaceFlow(object, 10, coords = coords, sample.by = strips, batch.by = FALSE, verbose = FALSE), 2)$wall,
+        timed(FindDomainMarkers(object, strips %% 8, sample.by = strips, verbose = FALSE))$wall
+      )
+    }, numeric(2)))
+    data.frame(
+      Object = names(forms), `\`RunSpaceFlow()\`` = figure(seconds[, 1], " s"),
+      `\`FindDomainMarkers()\`` = figure(seconds[, 2], " s"), check.names = FALSE
     )
   },
   interrupts = function() {

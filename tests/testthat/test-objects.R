@@ -58,6 +58,7 @@ test_that("of two bin sizes with an image each, only the chosen one is fitted", 
   expect_identical(unname(which(!is.na(quick(both)$spaceflow_domain))), 1:300)
   chosen <- quick(both, assay = "Coarse")
   expect_identical(unname(which(!is.na(chosen$spaceflow_domain))), 301:400)
+  expect_true(methods::validObject(chosen))
   expect_same_fit(chosen, quick_matrix(tissue$counts[, 301:400]))
 })
 
