@@ -7,7 +7,12 @@ grouping_of <- function(study, ...) {
 }
 
 # Each column of domains gets a new stamp when they are found again, since their numbers are then reused.
-column_stamps <- function(object) do.call(c, unname(lapply(stored_records(object), `[[`, "stamps")))
+fit_stamps <- function(object, name) {
+  unstamped <- stats::setNames(list(""), column_name(object, name, "domain"))
+  override(unstamped, stored_records(object)[[name]][["stamps"]])
+}
+
+column_stamps <- function(object) do.call(c, lapply(names(stored_records(object)), fit_stamps, object = object))
 
 # The cells' groups for a plot of `result`, the argument `name`, which mentions the groups `named`.
 result_groups <- function(study, result, named, name) {

@@ -1,7 +1,8 @@
 #' Find the genes that mark each domain
 #'
 #' Tests each gene in each group against all other cells, with Wilcoxon's rank-sum test. Counts are scaled to 10,000
-#' a cell and logged first. After a fit with `joint = FALSE`, a domain is tested against the rest of its own sample.
+#' a cell and logged first. After a fit with `joint = FALSE`, a domain is tested against the rest of its own sample,
+#' unless it is alone there or has been merged with another sample's.
 #'
 #' The p-values are two-sided and corrected for ties and continuity, as by `wilcox.test(exact = FALSE)`. They treat
 #' cells as independent, and the domains came from the same counts, so use them to rank genes. To compare conditions,
@@ -24,8 +25,9 @@
 #' @param coords Not used, since positions play no part here. It lets one set of arguments serve every step.
 #' @param sample.by Name of a column, or a vector with a value per cell, that gives each cell's sample. `NULL` takes
 #'   the fit's samples, or without a fit those that [RunSpaceFlow()] would assume.
-#' @param assay,layer Strings, as for [RunSpaceFlow()]. `NULL` takes the counts that were fitted, and otherwise those
-#'   that a fit would. After a fit of a logged matrix, `counts` are taken as logged unless they are whole numbers.
+#' @param assay,layer Strings, as for [RunSpaceFlow()]. `NULL` takes the unlogged counts that were fitted, and
+#'   otherwise what a fit would. After a fit of a logged matrix, `counts` are taken as logged if they have fractions and
+#'   stay under 20.
 #' @param reduction String: the `reduction.name` of the fit to use. `NULL` takes the latest.
 #' @returns A data frame with a row for each marker, by group and then strongest first:
 #'
@@ -55,12 +57,13 @@ FindDomainMarkers <- function(object, group.by = NULL, ..., only.pos = TRUE, min
   groups <- compared_groups(study, group.by)
   expression <- cell_expression(study, shared.only = is.null(features))
   genes <- tested_genes(features, expression, study$call)
-  parts <- marker_parts(study, groups)
-  tests <- lapply(parts, function(cells) {
-    rank_sum_tests(core_selection(expression, cells, genes), drop_unused(groups[cells]), study)
-  })
-  tests <- do.call(Map, c(cbind, unname(tests)))
-  tested <- unlist(lapply(parts, function(cells) which(tabulate(groups[cells]) > 0)), use.names = FALSE)
+  parts <- marker_parts(study, groups, fit_behind(study, group.by))
+  tests <- do.call(Map, c(cbind, lapply(parts, function(part) {
+    present <- drop_unused(groups[part$cells])
+    found <- rank_sum_tests(core_selection(expression, part$cells, genes), present, study)
+    lapply(found, function(values) values[, match(levels(groups)[part$tested], levels(present)), drop = FALSE])
+  })))
+  tested <- unlist(lapply(parts, `[[`, "tested"))
 
   is_detected <- rowSums(tests$pct.1) > 0
   adjusted <- array(1, dim(tests$p))
@@ -84,12 +87,18 @@ FindDomainMarkers <- function(object, group.by = NULL, ..., only.pos = TRUE, min
   )
 }
 
-# The sets of cells that are tested together. A domain of a separate fit is compared within its own sample.
-marker_parts <- function(study, groups) {
+# Sets of `cells`, each with the groups that are `tested` in it. A domain of a separate `fit` is compared within its own
+# sample, unless it shares its name with another sample's or is alone in its own.
+marker_parts <- function(study, groups, fit) {
   cells <- which(!is.na(groups))
-  parts <- comparable_cells(study, cells)
-  counts <- vapply(parts, function(cells) sum(tabulate(groups[cells]) > 0), 0L)
-  if (sum(counts) == nlevels(groups) && any(counts > 1)) parts[counts > 1] else list(cells)
+  samples <- unname(comparable_cells(study, cells, fit))
+  present <- lapply(samples, function(cells) which(tabulate(groups[cells]) > 0))
+  is_private <- tabulate(unlist(present)) == 1
+  tested <- lapply(present, function(own) if (length(own) > 1) own[is_private[own]])
+  pooled <- setdiff(seq_len(nlevels(groups)), unlist(tested))
+  if (length(pooled) > 0) note(study$args$verbose, "Testing {.val {levels(groups)[pooled]}} against all samples.")
+  parts <- Map(list, cells = c(samples, list(cells)), tested = c(tested, list(pooled)))
+  Filter(function(part) length(part$tested) > 0, parts)
 }
 
 # Genes x groups matrices. The suffix `.1` is for the group, and `.2` for all other cells.

@@ -59,7 +59,7 @@ GetModel <- function(object, ..., reduction = NULL, sample = NULL) {
   job <- .Call(wrap__start_model, core_preparation(model, redraws), model$weights, core_mixing(model), cells)
   structure(class = "spaceflow_model", c(
     list(format = model_format, name = fit$name, domains = levels(domains), logged = model[["logged"]]),
-    list(means = model[["means"]]),
+    list(means = model[["means"]], stamp = fit_stamps(object, fit$name)[[1]]),
     model[c("method", "recipe", "settings", "features")], await(job, FALSE, call)
   ))
 }

@@ -63,7 +63,8 @@ neighbour_spaces <- function(study, cells) {
   }
   if (is.null(embedding)) {
     rows <- fit_rows(study)
-    return(spaces(comparable_cells(study, cells), function(cells) study$fit$embedding[rows[cells], , drop = FALSE]))
+    parts <- comparable_cells(study, cells, study$fit)
+    return(spaces(parts, function(cells) study$fit$embedding[rows[cells], , drop = FALSE]))
   }
   is_matrix <- rule("a numeric matrix", function(x) is.matrix(x) && is.numeric(x) && ncol(x) > 0)
   check(embedding, is_matrix, call = study$call)

@@ -42,7 +42,10 @@ PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, 
   domain <- new_factor(found$labels, model$domains)
   fit$columns <- c(list(domain = domain), found[c("confidence", "psm")])
   note(verbose, "Labelled {big(length(domain))} cells with {sum(table(domain) > 0)} of the model's domains.")
-  write_results(write_embedding(object, fit, tissue), fit, call)
+  object <- write_embedding(object, fit, tissue)
+  # These are the model's own domains, and so suit results from the fitted tissue.
+  fit$record$stamps <- stats::setNames(list(model[["stamp"]] %||% ""), column_name(object, name, "domain"))
+  write_results(object, fit, call)
 }
 
 # The cells that are labelled together: a batch is shifted as one, and a sample has one graph.

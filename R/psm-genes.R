@@ -34,16 +34,12 @@ FindPSMGenes <- function(object, ..., psm = NULL, min.pct = 0.01, max.p.adj = 0.
     table[which(table$p_val_adj <= max.p.adj & table$pct >= min.pct), ]
   })
   table <- unname_rows(do.call(rbind, unname(tables)))
-  if (length(parts) > 1) table$sample <- new_factor(rep(seq_along(parts), vapply(tables, nrow, 0L)), names(parts))
+  if (rlang::is_named(parts)) table$sample <- new_factor(rep(seq_along(parts), vapply(tables, nrow, 0L)), names(parts))
   structure(table, grouping = list(psm = psm))
 }
 
 # The sets of cells that share a pSM. That of each separate fit has its own root, and so its own direction.
-psm_parts <- function(study, psm, values) {
-  cells <- which(!is.na(values))
-  is_fitted <- !is.null(study$fit) && identical(psm, column_name(study$object, study$fit$name, "psm"))
-  if (is_fitted) comparable_cells(study, cells) else list(cells)
-}
+psm_parts <- function(study, psm, values) comparable_cells(study, which(!is.na(values)), fit_behind(study, psm))
 
 # Every detected gene, strongest first.
 correlate_genes <- function(study, expression, genes, cells, psm) {

@@ -19,8 +19,7 @@ read_study <- function(frame, counts = TRUE) {
     if (is_list) metadata <- list2DF(Filter(function(column) is.atomic(column) && is.null(dim(column)), metadata))
     list(counts = matrix(0, 0, 0), cells = fit$cells, n_cells = nrow(metadata), metadata = metadata)
   } else {
-    layer <- args$layer %||% if (is.null(args$assay)) fit$record[["counts.layer"]]
-    read_container(object, args$assay %||% fit_assay(object, fit), layer, args$verbose, frame)
+    read_fitted(object, fit, args, frame)
   }
   found$all_names <- cell_names(object)
   if (is_list && counts) found <- add_counts(found, fit, args, frame)
@@ -33,9 +32,22 @@ usable_fit <- function(object, reduction, call) {
   if (!is.null(reduction) || inherits(object, "spaceflow_fit")) {
     return(read_fit(object, reduction, call))
   }
-  if (length(stored_records(object)) > 0) {
-    rlang::try_fetch(read_fit(object, NULL, call), spaceflow_lost_fit = function(error) NULL)
-  }
+  if (length(stored_records(object)) > 0) unless_lost(read_fit(object, NULL, call))
+}
+
+unless_lost <- function(fit) rlang::try_fetch(fit, spaceflow_lost_fit = function(error) NULL)
+
+# What the container holds, by default in the assay and layer that were fitted.
+read_fitted <- function(object, fit, args, call) {
+  assay <- fit_assay(object, fit)
+  own <- if (is.null(args$layer) && identical(args$assay %||% assay, assay)) fit$record[["counts.layer"]]
+  rlang::try_fetch(
+    read_container(object, args$assay %||% assay, args$layer %||% own, args$verbose, call),
+    error = function(error) {
+      problem <- c("Cannot read {.val {own}}, which the fit was made from.", i = "Name other counts as {.arg layer}.")
+      if (is.null(own)) rlang::zap() else cli::cli_abort(problem, parent = error, call = call)
+    }
+  )
 }
 
 add_counts <- function(found, fit, args, call) {
@@ -45,9 +57,9 @@ add_counts <- function(found, fit, args, call) {
   check(args$counts, rule("a genes x cells matrix", function(x) length(dim(x)) == 2), "counts", call)
   found <- override(found, read_container(args$counts, args$assay, args$layer, FALSE, call)[c("counts", "logged")])
   if (is.null(args$layer) && isTRUE(fit$record$model[["logged"]])) {
-    # Whole numbers are the raw counts behind the fitted values.
-    some <- found$counts[, thin_out(seq_len(ncol(found$counts)), 100), drop = FALSE]
-    found$logged <- any(as_sparse(some, call)@x %% 1 != 0, na.rm = TRUE)
+    # These may be the fitted values, or the counts behind them. Even log2 of a million is under 20.
+    some <- as_sparse(found$counts[, thin_out(seq_len(ncol(found$counts)), 500), drop = FALSE], call)@x
+    found$logged <- isTRUE(any(some %% 1 != 0) && all(some < 20))
   }
   columns <- match_cells(colnames(found$counts), ncol(found$counts), found, "counts", call)
   if (anyNA(columns)) {
@@ -110,10 +122,21 @@ fitted_positions <- function(study) {
   if (!is.null(positions)) lapply(positions[intersect(c("x", "y", "z", "sample"), names(positions))], `[`, rows)
 }
 
-# The sets of `cells` whose embedding, domains and pSM can be compared. Separate fits give several, named by sample.
-comparable_cells <- function(study, cells) {
-  sample <- if (!is.null(study$fit$record[["sections"]])) fitted_positions(study)$sample
+# The sets of `cells` that one fit has made comparable. Separate fits give several, named by sample.
+comparable_cells <- function(study, cells, fit) {
+  study$fit <- fit
+  sample <- if (!is.null(fit$record[["sections"]])) fitted_positions(study)$sample
   if (is.null(sample)) list(cells) else split(cells, sample[cells], drop = TRUE)
+}
+
+# The fit that wrote the column `by`, if it names one. That need not be the latest.
+fit_behind <- function(study, by) {
+  records <- if (rlang::is_string(by)) stored_records(study$object)
+  has_written <- function(name) {
+    by %in% c(column_name(study$object, name, "psm"), names(fit_stamps(study$object, name)))
+  }
+  name <- Find(has_written, names(records), right = TRUE)
+  if (!is.null(name)) unless_lost(read_fit(study$object, name, study$call))
 }
 
 cell_samples <- function(study) {

@@ -35,7 +35,7 @@ read_tissue <- function(object, args, is_joint, call) {
 }
 
 note_logged <- function(found, verbose) {
-  if (found$logged) note(verbose, "Using the values as they are, since their name says that they are logged.")
+  if (found$logged) note(verbose, "Using the values as they are, since they appear to be logged; see {.arg layer}.")
 }
 
 core_tissue <- function(tissue) {

@@ -51,8 +51,9 @@ other limits at 0, every test is returned. No limit changes a p-value.}
 \item{sample.by}{Name of a column, or a vector with a value per cell, that gives each cell's sample. \code{NULL} takes
 the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
 
-\item{assay, layer}{Strings, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the counts that were fitted, and otherwise those
-that a fit would. After a fit of a logged matrix, \code{counts} are taken as logged unless they are whole numbers.}
+\item{assay, layer}{Strings, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the unlogged counts that were fitted, and
+otherwise what a fit would. After a fit of a logged matrix, \code{counts} are taken as logged if they have fractions and
+stay under 20.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
@@ -75,7 +76,8 @@ Its attribute \code{background} lists the detected genes, for \code{\link[=Enric
 }
 \description{
 Tests each gene in each group against all other cells, with Wilcoxon's rank-sum test. Counts are scaled to 10,000
-a cell and logged first. After a fit with \code{joint = FALSE}, a domain is tested against the rest of its own sample.
+a cell and logged first. After a fit with \code{joint = FALSE}, a domain is tested against the rest of its own sample,
+unless it is alone there or has been merged with another sample's.
 }
 \details{
 The p-values are two-sided and corrected for ties and continuity, as by \code{wilcox.test(exact = FALSE)}. They treat

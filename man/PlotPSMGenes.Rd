@@ -38,8 +38,9 @@ was found with, or else the fit's pSM.}
 \item{counts}{The genes x cells matrix, when \code{object} is the fit of a matrix, which holds no counts. Otherwise
 \code{NULL}.}
 
-\item{assay, layer}{Strings, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the counts that were fitted, and otherwise those
-that a fit would. After a fit of a logged matrix, \code{counts} are taken as logged unless they are whole numbers.}
+\item{assay, layer}{Strings, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the unlogged counts that were fitted, and
+otherwise what a fit would. After a fit of a logged matrix, \code{counts} are taken as logged if they have fractions and
+stay under 20.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 }

@@ -37,8 +37,9 @@ label is missing or empty are left out.}
 
 \item{coords}{Not used, since positions play no part here. It lets one set of arguments serve every step.}
 
-\item{assay, layer}{Strings, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the counts that were fitted, and otherwise those
-that a fit would. After a fit of a logged matrix, \code{counts} are taken as logged unless they are whole numbers.}
+\item{assay, layer}{Strings, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the unlogged counts that were fitted, and
+otherwise what a fit would. After a fit of a logged matrix, \code{counts} are taken as logged if they have fractions and
+stay under 20.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 

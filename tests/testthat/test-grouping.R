@@ -15,6 +15,9 @@ test_that("a result is not drawn on domains that were found again", {
     expect_s3_class(plot(RunPSM(FindDomains(fit, n.domains = 5, cluster.name = "fine"), root.domain = 3)), "ggplot")
     predicted <- PredictDomains(tissue$counts, GetModel(fit), coords = tissue$coords, threads = 2, verbose = FALSE)
     expect_s3_class(plot(predicted), "ggplot")
+    expect_error(plot(FindDomains(predicted, n.domains = 5)), "other domains")
+    other <- PredictDomains(tissue$counts, GetModel(finer), coords = tissue$coords, threads = 2, verbose = FALSE)
+    expect_error(plot(other), "other domains")
   }
 })
 

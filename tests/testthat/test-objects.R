@@ -79,7 +79,9 @@ test_that("merged objects without images or identities are one section, which is
 test_that("an FOV from Crop() leaves its cells with their parent", {
   skip_if_not_installed("sf")
   object <- imaged()
-  object[["zoom"]] <- SeuratObject::Crop(object[["fov"]], x = c(200, 900), y = c(200, 900))
+  zoom <- SeuratObject::Crop(object[["fov"]], x = c(200, 900), y = c(200, 900))
+  # Seurat warns that it changes the key.
+  suppressWarnings(object[["zoom"]] <- zoom)
   expect_gt(length(SeuratObject::Cells(object[["zoom"]])), 20)
   expect_same_fit(quick(object))
 })

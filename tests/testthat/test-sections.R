@@ -9,9 +9,31 @@ test_that("a domain of a separate fit is tested within its own sample", {
   expect_gt(nrow(alone), 20)
   own <- droplevels(markers[startsWith(as.character(markers$cluster), "sample2"), ])
   expect_identical(columns_of(own), columns_of(alone))
-  # Groups that span the samples are pooled.
+  # The user's own groups are pooled.
   pooled <- markers_of(apart, two$truth, counts = two$counts)
   expect_identical(columns_of(pooled), columns_of(markers_of(two$counts, two$truth)))
+})
+
+test_that("a domain that is merged across samples, or alone in its own, is tested against all", {
+  of <- function(markers, group) as.list(markers[markers$cluster == group, c("gene", "p_val")])
+  merged <- RenameDomains(apart, c(sample1_1 = "both", sample2_1 = "both"))
+  expect_match(said(found <- markers_of(merged, NULL, counts = two$counts, verbose = TRUE)), '"both" against all')
+  expect_identical(of(found, "both"), of(markers_of(two$counts, merged$domain), "both"))
+  expect_identical(of(found, "sample2_2"), of(markers_of(apart, NULL, counts = two$counts), "sample2_2"))
+  apart$domain[second & apart$domain != "sample2_1"] <- NA
+  expected <- of(markers_of(two$counts, apart$domain), "sample2_1")
+  expect_gt(length(expected$gene), 5)
+  expect_identical(of(markers_of(apart, NULL, counts = two$counts), "sample2_1"), expected)
+})
+
+test_that("a column is read with the fit that wrote it, and a sample may be down to one cell", {
+  skip_if_not_installed("Seurat")
+  object <- quick(small_tissue(n.samples = 2), n.domains = 3, joint = FALSE)
+  both <- quick(object, reduction.name = "later")
+  expect_identical(markers_of(both, "spaceflow_domain"), markers_of(object, NULL))
+  genes <- FindPSMGenes(object, threads = 2)
+  expect_identical(PlotPSMGenes(both, genes)$data, PlotPSMGenes(object, genes)$data)
+  expect_identical(unname(RunPSM(suppressWarnings(object[, 1:201]), threads = 2)$spaceflow_psm[201]), 0)
 })
 
 test_that("pSMs that run in opposite directions do not cancel", {

@@ -97,6 +97,7 @@ test_that("the fit of a logged matrix is not logged again, and still takes the r
   expected <- columns_of(markers_of(group.by = fit$domain))
   expect_equal(columns_of(markers_of(fit, NULL, counts = logged)), expected)
   expect_identical(columns_of(markers_of(fit, NULL, counts = tissue$counts)), expected)
+  expect_equal(sum(SummariseDomains(fit, counts = tissue$counts * 0.97)$counts), 0.97 * sum(tissue$counts))
   expect_error(SummariseDomains(fit, counts = logged), "Logged")
 })
 
@@ -113,5 +114,12 @@ for (container in c("Seurat", "SpatialExperiment")) {
     object <- quick(object, layer = "clean")
     expect_identical(sum(SummariseDomains(object)$counts), sum(clean))
     expect_identical(sum(SummariseDomains(object, layer = "counts")$counts), sum(tissue$counts))
+    if (container == "Seurat") {
+      expect_identical(sum(SummariseDomains(object, assay = "Spatial")$counts), sum(clean))
+      SeuratObject::LayerData(object, layer = "clean") <- NULL
+    } else {
+      SummarizedExperiment::assay(object, "clean") <- NULL
+    }
+    expect_error(SummariseDomains(object), "which the fit was made from")
   })
 }

@@ -8,7 +8,7 @@ const RUNS: usize = 100;
 
 /// Shortens the runs that span over `stretch` times the mean span. The order of the cells stays.
 pub(super) fn limit_stretch(times: &mut [f64], stretch: f64) {
-    let (ascending, runs) = (sorted(times.iter().copied()), RUNS.min(times.len() - 1));
+    let (ascending, runs) = (sorted(times.iter().copied()), (times.len() - 1).clamp(1, RUNS));
     let knot = |run: usize| quantile(&ascending, run as f64 / runs as f64);
     let knots: Vec<f64> = (0..=runs).map(knot).collect();
     let spans: Vec<f64> = knots.windows(2).map(|ends| ends[1] - ends[0]).collect();
@@ -66,6 +66,7 @@ mod tests {
                 assert!((longest / found[500] - stretch / 100.0).abs() < 1e-6);
             }
         }
+        assert_eq!(limited(&[0.0], 5.0), [0.0]);
         assert_eq!(limited(&[0.0, 0.0, 0.0], 5.0), [0.0; 3]);
         assert_eq!(limited(&[0.0, 1.0, 1.0, 1.0, 9.0], 1.0), [0.0, 1.0, 1.0, 1.0, 2.0]);
     }
