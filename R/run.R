@@ -77,10 +77,9 @@ RunSpaceFlow <- function(object, n.domains = NULL, resolution = NULL, recipe = c
 #' into domains, and orders the cells along a pseudo-spatiotemporal map (pSM).
 #'
 #' @inheritParams RunSpaceFlow
-#' @param n.domains Whole number of domains to find. With `NULL`, Leiden finds them at `resolution`, or else at 1.
 #' @param recipe String. `"paper"` is the published schedule, with k-means. `"default"` trains the same network on
-#'   principal components of the genes, in far fewer and larger steps, corrects batches, and fits a Gaussian
-#'   mixture.
+#'   principal components of the genes, in far fewer and larger steps, corrects batches, and takes the domains from
+#'   a consensus of mixtures.
 #' @param ... Named [settings] of the method. The paper's ablations are `variational = FALSE`,
 #'   `reconstruction.weight = 0` and `contrast.weight = 0`.
 #' @inherit RunSpaceFlow return seealso

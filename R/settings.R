@@ -25,15 +25,13 @@ recipe_settings <- function(method, recipe) {
     spaceflow = list(
       scale.factor = NULL, gene.rule = "spatial", scale.max = 10, input.pcs = 50, graph = "knn", k = 6,
       smoothing = NULL, network.share = 0.5, contrast.weight = 0.1, reconstruction.weight = 10,
-      epochs = 84, learning.rate = 0.01, decay = TRUE, patience = NULL,
-      cluster.method = "consensus", n.starts = 64, numbering = "psm"
+      epochs = 84, learning.rate = 0.01, decay = TRUE, patience = NULL, numbering = "psm"
     ),
-    stdgcc = list(
-      input.pcs = 30, epochs = 300, learning.rate = 1e-3, warmup = 50, decay = TRUE,
-      n.pcs = 15, cluster.method = "mixture", n.starts = 10
-    )
+    stdgcc = list(input.pcs = 30, epochs = 300, learning.rate = 1e-3, warmup = 50, decay = TRUE)
   )
-  default <- c(default, correct.batches = TRUE, sample.size = 20000, psm.stretch = 5)
+  default <- c(default, list(
+    correct.batches = TRUE, sample.size = 20000, cluster.method = "consensus", n.starts = 64, psm.stretch = 5
+  ))
   override(c(shared, paper), if (recipe == "default") default)
 }
 

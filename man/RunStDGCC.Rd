@@ -31,11 +31,12 @@ RunStDGCC(
 \item{object}{A Seurat, SpatialExperiment or SingleCellExperiment object, or a genes x cells matrix of counts.
 Counts on disk, such as an HDF5Array, are read in blocks.}
 
-\item{n.domains}{Whole number of domains to find. With \code{NULL}, Leiden finds them at \code{resolution}, or else at 1.}
+\item{n.domains}{Whole number of domains to find. With \code{NULL}, the default recipe chooses it from the data (see
+\code{\link[=PlotDomainNumber]{PlotDomainNumber()}}), and the paper's leaves it to Leiden at resolution 1.}
 
 \item{recipe}{String. \code{"paper"} is the published schedule, with k-means. \code{"default"} trains the same network on
-principal components of the genes, in far fewer and larger steps, corrects batches, and fits a Gaussian
-mixture.}
+principal components of the genes, in far fewer and larger steps, corrects batches, and takes the domains from
+a consensus of mixtures.}
 
 \item{resolution}{Positive number: finds the domains with Leiden, at this resolution. Raising it gives more domains.
 Give this or \code{n.domains}, not both.}

@@ -123,9 +123,9 @@ many hundredths of the pSM, so that a few unlike cells cannot take up its scale.
    \code{decay} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
    \code{min.epochs} \tab \code{100} \tab \code{100} \tab \code{100} \tab \code{100} \cr
    \code{patience} \tab \code{NULL} \tab \code{50} \tab \code{NULL} \tab \code{NULL} \cr
-   \code{n.pcs} \tab \code{NULL} \tab \code{NULL} \tab \code{15} \tab \code{30} \cr
-   \code{cluster.method} \tab \code{"consensus"} \tab \code{"leiden"} \tab \code{"mixture"} \tab \code{"kmeans"} \cr
-   \code{n.starts} \tab \code{64} \tab \code{100} \tab \code{10} \tab \code{100} \cr
+   \code{n.pcs} \tab \code{NULL} \tab \code{NULL} \tab \code{30} \tab \code{30} \cr
+   \code{cluster.method} \tab \code{"consensus"} \tab \code{"leiden"} \tab \code{"consensus"} \tab \code{"kmeans"} \cr
+   \code{n.starts} \tab \code{64} \tab \code{100} \tab \code{64} \tab \code{100} \cr
    \code{numbering} \tab \code{"psm"} \tab \code{"size"} \tab \code{"size"} \tab \code{"size"} \cr
    \code{domain.neighbors} \tab \code{50} \tab \code{50} \tab \code{50} \tab \code{50} \cr
    \code{psm.neighbors} \tab \code{20} \tab \code{20} \tab \code{20} \tab \code{20} \cr
