@@ -25,9 +25,10 @@
 #' @param coords Not used, since positions play no part here. It lets one set of arguments serve every step.
 #' @param sample.by Name of a column, or a vector with a value per cell, that gives each cell's sample. `NULL` takes
 #'   the fit's samples, or without a fit those that [RunSpaceFlow()] would assume.
-#' @param assay,layer Strings, as for [RunSpaceFlow()]. `NULL` takes the unlogged counts that were fitted, and
-#'   otherwise what a fit would. After a fit of a logged matrix, `counts` are taken as logged if they have fractions and
-#'   stay under 20.
+#' @param assay String: the assay to use. `NULL` takes the one that was fitted. Without a fit, or after one of a logged
+#'   Bioconductor assay, it takes the one that [RunSpaceFlow()] would.
+#' @param layer String, as for [RunSpaceFlow()]. `NULL` takes the layer that was fitted, unless it was logged. After a
+#'   fit of a logged matrix, `counts` are taken as logged if they have fractions and stay under 20.
 #' @param reduction String: the `reduction.name` of the fit to use. `NULL` takes the latest.
 #' @returns A data frame with a row for each marker, by group and then strongest first:
 #'

@@ -44,9 +44,11 @@ without a finite value are left out.}
 \item{sample.by}{Name of a column, or a vector with a value per cell, that gives each cell's sample. \code{NULL} takes
 the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
 
-\item{assay, layer}{Strings, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the unlogged counts that were fitted, and
-otherwise what a fit would. After a fit of a logged matrix, \code{counts} are taken as logged if they have fractions and
-stay under 20.}
+\item{assay}{String: the assay to use. \code{NULL} takes the one that was fitted. Without a fit, or after one of a logged
+Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
+
+\item{layer}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the layer that was fitted, unless it was logged. After a
+fit of a logged matrix, \code{counts} are taken as logged if they have fractions and stay under 20.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
