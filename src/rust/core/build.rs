@@ -3,7 +3,7 @@
 use std::env;
 use std::process::Command;
 
-const KERNELS: &str = "src/ops/gpu/kernels.cu";
+const KERNELS: &str = "src/embed/nn/gpu/kernels.cu";
 
 fn main() {
     println!("cargo::rerun-if-changed={KERNELS}");

@@ -1,12 +1,14 @@
 //! Bindings of the steps after the domains: markers, pSM genes, PAGA and communication.
 
 use crate::Started;
-use crate::convert::{array, borrow_counts, from_r, indices, numbers, one_based, r_matrix};
+use crate::convert::{array, borrow_counts, indices, numbers, one_based, r_matrix};
 use crate::job::Job;
+use crate::plain::from_r;
 use extendr_api::prelude::*;
+use spaceflow_core::Progress;
 use spaceflow_core::communication::{self, Design, Pair};
-use spaceflow_core::statistics::{self, Contrast, Selection};
-use spaceflow_core::{Progress, paga};
+use spaceflow_core::features::Counts;
+use spaceflow_core::statistics::{self, Contrast, Selection, paga};
 
 /// Starts `work` on the `cells` and `genes` of a list's `counts`.
 fn start_on_selection<Finish: FnOnce() -> List + Send + 'static>(
@@ -15,11 +17,11 @@ fn start_on_selection<Finish: FnOnce() -> List + Send + 'static>(
     work: impl FnOnce(Selection, &Progress) -> spaceflow_core::Result<Finish> + Send + 'static,
 ) -> Started {
     let part = |name: &str| selection.dollar(name);
-    // SAFETY: the job keeps `owners` for as long as its thread may read `counts`.
-    let (counts, owners) = unsafe { borrow_counts(&part("counts")?, part("logged")?.try_into()?) }?;
+    // SAFETY: the job keeps `owners` for as long as its thread may read `matrix`.
+    let (matrix, owners) = unsafe { borrow_counts(&part("counts")?, part("logged")?.try_into()?) }?;
     let (cells, genes) = (indices(&part("cells")?)?, indices(&part("genes")?)?);
     Job::start(threads, owners, move |progress| {
-        work(Selection { counts, cells: &cells, genes: &genes }, progress)
+        work(Selection { counts: Counts { matrix, columns: &cells }, genes: &genes }, progress)
     })
 }
 
@@ -70,7 +72,7 @@ fn start_edge_counts(
 ) -> Started {
     let (points, labels) = (array(&points, |value| value as f32)?, indices(&labels)?);
     Job::start(threads, Vec::new(), move |progress| {
-        let edges = paga::edge_counts(points, (&labels, groups), k, seed, progress)?;
+        let edges = paga::edge_counts(points, &labels, groups, k, seed, progress)?;
         Ok(move || list!(edges = r_matrix(&edges)))
     })
 }

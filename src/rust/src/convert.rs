@@ -1,25 +1,25 @@
-//! Values between R and the core.
+//! Counts and values for each cell, between R and the core.
 
 use extendr_api::prelude::*;
 use extendr_api::{Error, Result};
 use ndarray::{Array2, Axis};
-use spaceflow_core::expression::Counts;
-
-pub fn from_r<T: serde::de::DeserializeOwned>(value: &Robj) -> Result<T> {
-    extendr_api::deserializer::from_robj(value)
-}
+use spaceflow_core::features::CountMatrix;
+use spaceflow_core::space::Positions;
 
 /// Reads a `dgCMatrix` in place, and gives the R vectors that own its memory.
 ///
 /// # Safety
 /// The counts must not be used once those vectors are dropped.
-pub unsafe fn borrow_counts(matrix: &Robj, logged: bool) -> Result<(Counts<'static>, Vec<Robj>)> {
+pub unsafe fn borrow_counts(
+    matrix: &Robj,
+    logged: bool,
+) -> Result<(CountMatrix<'static>, Vec<Robj>)> {
     let slot =
         |name: &str| matrix.get_attrib(name).ok_or_else(|| Error::Other(format!("no slot {name}")));
     let (dim, p, i, x) = (slot("Dim")?, slot("p")?, slot("i")?, slot("x")?);
     // SAFETY: R does not move a vector, and copies one that is also held here before changing it.
     let counts = unsafe {
-        Counts {
+        CountMatrix {
             genes: <&[i32]>::try_from(&dim)?[0] as usize,
             offsets: &*std::ptr::from_ref(<&[i32]>::try_from(&p)?),
             gene_indices: &*std::ptr::from_ref(<&[i32]>::try_from(&i)?),
@@ -31,7 +31,7 @@ pub unsafe fn borrow_counts(matrix: &Robj, logged: bool) -> Result<(Counts<'stat
 }
 
 /// A copy of a `dgCMatrix`.
-pub struct Block {
+pub struct OwnedCounts {
     genes: usize,
     offsets: Vec<i32>,
     gene_indices: Vec<i32>,
@@ -39,11 +39,11 @@ pub struct Block {
     logged: bool,
 }
 
-impl Block {
+impl OwnedCounts {
     pub fn copy(matrix: &Robj, logged: bool) -> Result<Self> {
         // SAFETY: the counts are copied before their owners are dropped.
         let (counts, _owners) = unsafe { borrow_counts(matrix, logged) }?;
-        let Counts { genes, offsets, gene_indices, values, .. } = counts;
+        let CountMatrix { genes, offsets, gene_indices, values, .. } = counts;
         Ok(Self {
             genes,
             offsets: offsets.into(),
@@ -53,9 +53,9 @@ impl Block {
         })
     }
 
-    pub fn counts(&self) -> Counts<'_> {
+    pub fn matrix(&self) -> CountMatrix<'_> {
         let Self { genes, offsets, gene_indices, values, logged } = self;
-        Counts { genes: *genes, offsets, gene_indices, values, logged: *logged }
+        CountMatrix { genes: *genes, offsets, gene_indices, values, logged: *logged }
     }
 }
 
@@ -71,6 +71,15 @@ pub fn array<T>(matrix: &Robj, convert: fn(f64) -> T) -> Result<Array2<T>> {
     Ok(Array2::from_shape_fn((rows, matrix.ncols()), |(row, column)| {
         convert(values[column * rows + row])
     }))
+}
+
+/// From a list of `coords`, `sample` and `batch`.
+pub fn positions(cells: &Robj) -> Result<Positions> {
+    Ok(Positions {
+        coordinates: array(&cells.dollar("coords")?, |value| value)?,
+        samples: indices(&cells.dollar("sample")?)?,
+        batches: indices(&cells.dollar("batch")?)?,
+    })
 }
 
 pub fn r_matrix<T: Copy + Into<f64>>(array: &Array2<T>) -> Robj {

@@ -1,39 +1,40 @@
-//! Bindings of training, of the domains and pSM, and of reusable models.
+//! Bindings of training, and of the domains and pSM.
 
 use crate::Started;
-use crate::convert::{array, borrow_counts, from_r, indices, one_based, optional, r_matrix};
+use crate::convert::{
+    array, borrow_counts, indices, numbers, one_based, optional, positions, r_matrix,
+};
 use crate::job::Job;
+use crate::plain::{from_r, to_r};
 use extendr_api::prelude::*;
 use spaceflow_core::Progress;
-use spaceflow_core::analysis::{Place, analyse};
-use spaceflow_core::expression::Source;
-use spaceflow_core::model::{self, Data, Embedded, Embedder, Mixing};
-use spaceflow_core::ops::Hardware;
-use spaceflow_core::prediction::{Annotation, Model};
-use spaceflow_core::space::Layout;
+use spaceflow_core::analysis::{Analysis, Surroundings, analyse};
+use spaceflow_core::domains::{Clustering, Node};
+use spaceflow_core::embed::nn::Hardware;
+use spaceflow_core::features::Source;
+use spaceflow_core::pipeline::{self, Cells, Fit};
+use spaceflow_core::space::Positions;
 
-/// Starts `work` on a list's `counts`, `coords`, `sample` and `batch`. Without counts, the job
-/// asks for them.
-fn start_on_tissue<Finish: FnOnce() -> List + Send + 'static>(
-    tissue: &List,
+/// Starts `work` on a list's `counts` and `positions`. Without counts, the job asks for them.
+pub fn start_on_dataset<Finish: FnOnce() -> List + Send + 'static>(
+    dataset: &List,
     threads: Option<usize>,
-    work: impl FnOnce(&Data, &Progress) -> spaceflow_core::Result<Finish> + Send + 'static,
+    work: impl FnOnce(&dyn Source, Positions, &Progress) -> spaceflow_core::Result<Finish>
+    + Send
+    + 'static,
 ) -> Started {
-    let part = |name: &str| tissue.dollar(name);
-    let logged = part("logged")?.try_into()?;
+    let logged = dataset.dollar("logged")?.try_into()?;
     // SAFETY: the job keeps `owners` for as long as its thread may read `counts`.
-    let (counts, owners) =
-        optional(&part("counts")?, |counts| unsafe { borrow_counts(counts, logged) })?.unzip();
-    let coordinates = array(&part("coords")?, |value| value)?;
-    let (samples, batches) = (indices(&part("sample")?)?, indices(&part("batch")?)?);
+    let borrow = |counts: &Robj| unsafe { borrow_counts(counts, logged) };
+    let (counts, owners) = optional(&dataset.dollar("counts")?, borrow)?.unzip();
+    let positions = positions(&dataset.dollar("positions")?)?;
     Job::start_reading(threads, owners.unwrap_or_default(), move |requests, progress| {
         let counts = counts.as_ref().map_or(requests as &dyn Source, |counts| counts);
-        let layout = Layout::new(coordinates.view(), &samples);
-        work(&Data { counts, layout, batches: &batches }, progress)
+        work(counts, positions, progress)
     })
 }
 
-fn r_cells(cells: Embedded) -> List {
+pub fn r_cells(cells: Cells) -> List {
     let states =
         cells.states.map(|states| states.into_iter().map(|state| state as i32).collect::<Vec<_>>());
     list!(
@@ -43,33 +44,32 @@ fn r_cells(cells: Embedded) -> List {
     )
 }
 
+/// `genes` is `NULL`, or the rows to use in place of the variable genes.
 #[extendr]
-fn start_fit(tissue: List, settings: Robj, device: Robj, threads: Option<usize>) -> Started {
+fn start_fit(
+    dataset: List,
+    genes: Robj,
+    settings: Robj,
+    device: Robj,
+    threads: Option<usize>,
+) -> Started {
     let (settings, device) = (from_r(&settings)?, from_r(&device)?);
-    let genes = optional(&tissue.dollar("genes")?, indices)?;
-    start_on_tissue(&tissue, threads, move |data, progress| {
+    let genes = optional(&genes, indices)?;
+    start_on_dataset(&dataset, threads, move |counts, positions, progress| {
         let hardware = Hardware::open(device)?;
-        let fit = model::fit(data, genes.as_deref(), &settings, &hardware, progress)?;
+        let Fit { embedded, history, learning_cells } =
+            pipeline::fit(counts, positions, genes.as_deref(), &settings, &hardware, progress)?;
         let (gpu, gpu_failure) = (hardware.gpu_name.clone(), hardware.gpu_failure.clone());
         Ok(move || {
-            let weights =
-                fit.embedder.weights.iter().map(|(name, values)| (name, r_matrix(values)));
-            let smoothing = match fit.embedder.mixing {
-                Mixing::Denoising { steps, .. } => Some(f64::from(steps)),
-                Mixing::Convolution { .. } => None,
-            };
             list!(
-                cells = r_cells(fit.cells),
-                loss = fit.history.losses,
-                kept = one_based([fit.history.kept]),
-                seconds = fit.history.seconds,
-                genes = one_based(fit.normaliser.genes.into_iter().flatten()),
-                total = fit.normaliser.total,
-                deviations = fit.normaliser.deviations,
-                means = fit.mean_counts,
-                weights = List::from_pairs(weights.collect::<Vec<_>>()),
-                smoothing = Nullable::from(smoothing),
-                neighbors = fit.mean_neighbours,
+                cells = r_cells(embedded.cells),
+                stages = to_r(&embedded.stages),
+                genes = one_based(embedded.genes.into_iter().flatten()),
+                neighbors = embedded.mean_neighbours,
+                learning_cells = learning_cells as f64,
+                loss = history.losses,
+                kept = one_based([history.kept]),
+                seconds = history.seconds,
                 gpu_failure = gpu_failure,
                 gpu = gpu
             )
@@ -77,92 +77,58 @@ fn start_fit(tissue: List, settings: Robj, device: Robj, threads: Option<usize>)
     })
 }
 
-/// `place` is `NULL`, or has `coords`, `sample`, `graph` and any `states`.
+/// `surroundings` is `NULL`, or has `positions`, `graph` and any `states`.
 #[extendr]
 fn start_analysis(
     embedding: Robj,
-    place: Robj,
+    surroundings: Robj,
     roots: Robj,
     settings: Robj,
     threads: Option<usize>,
 ) -> Started {
     let (embedding, roots) = (array(&embedding, |value| value as f32)?, indices(&roots)?);
     let settings = from_r(&settings)?;
-    let place = optional(&place, |place| {
-        let states = optional(&place.dollar("states")?, |states| {
-            Ok(<&[i32]>::try_from(states)?.iter().map(|&state| state as u32).collect())
-        })?;
-        let cells =
-            (array(&place.dollar("coords")?, |value| value)?, indices(&place.dollar("sample")?)?);
-        Ok((cells, from_r(&place.dollar("graph")?)?, states))
+    let surroundings = optional(&surroundings, |given| {
+        Ok(Surroundings {
+            positions: positions(&given.dollar("positions")?)?,
+            graph: from_r(&given.dollar("graph")?)?,
+            states: optional(&given.dollar("states")?, |states| {
+                Ok(<&[i32]>::try_from(states)?.iter().map(|&state| state as u32).collect())
+            })?,
+        })
     })?;
     Job::start(threads, Vec::new(), move |progress| {
-        let place = place.map(|((coordinates, samples), graph, states)| Place {
-            layout: Layout::new(coordinates.view(), &samples),
-            graph,
-            states,
-        });
-        let (domains, trajectory) = analyse(embedding, place, &roots, &settings, progress)?;
+        let Analysis { clustering, trajectory } =
+            analyse(embedding, surroundings, &roots, &settings, progress)?;
         Ok(move || {
-            let domains = domains.map(|found| {
-                list!(
-                    labels = one_based(found.labels),
-                    confidence = found.confidence,
-                    resolution = found.resolution,
-                    evidence = Nullable::from(found.evidence)
-                )
-            });
             let psm = trajectory
                 .map(|found| list!(values = found.pseudotime, root = one_based([found.root])));
-            list!(domains = Nullable::from(domains), psm = Nullable::from(psm))
+            list!(domains = Nullable::from(clustering.map(r_clustering)), psm = Nullable::from(psm))
         })
     })
 }
 
-/// `cells` has the fit's `embedding`, `labels`, `confidence` and `psm`.
-#[extendr]
-fn start_model(preparation: Robj, weights: List, mixing: Robj, cells: List) -> Started {
-    let single = |matrix: &Robj| array(matrix, |value| value as f32);
-    let weights = weights.iter().map(|(name, values)| Ok((name.to_owned(), single(&values)?)));
-    let embedder = Embedder {
-        weights: weights.collect::<extendr_api::Result<_>>()?,
-        mixing: from_r(&mixing)?,
+fn r_clustering(clustering: Clustering) -> List {
+    // As `hclust()` numbers them: domains are negative, and branches positive.
+    let number = |node: Node| match node {
+        Node::Domain(domain) => -1 - domain as i32,
+        Node::Branch(branch) => 1 + branch as i32,
     };
-    let (preparation, embedding) = (from_r(&preparation)?, single(&cells.dollar("embedding")?)?);
-    let known = Annotation {
-        labels: indices(&cells.dollar("labels")?)?,
-        confidence: cells.dollar("confidence")?.try_into()?,
-        psm: cells.dollar("psm")?.try_into()?,
-    };
-    Job::start(Some(1), Vec::new(), move |_| {
-        let bytes = Model::new(preparation, embedder, embedding.view(), &known)?.to_bytes()?;
-        Ok(move || list!(bytes = Raw::from_bytes(&bytes)))
-    })
-}
-
-/// `tissue$genes` has the row of each of the model's genes, or 0.
-#[extendr]
-fn start_prediction(tissue: List, model: Raw, correct: bool, threads: Option<usize>) -> Started {
-    let rows = Vec::<i32>::try_from(tissue.dollar("genes")?)?;
-    let genes = rows.into_iter().map(|row| (row as usize).checked_sub(1)).collect();
-    let bytes = model.as_slice().to_vec();
-    start_on_tissue(&tissue, threads, move |data, progress| {
-        let (cells, found) = Model::from_bytes(&bytes)?.predict(data, genes, correct, progress)?;
-        Ok(move || {
-            list!(
-                cells = r_cells(cells),
-                labels = one_based(found.labels),
-                confidence = found.confidence,
-                psm = found.psm
-            )
-        })
-    })
+    let tree = &clustering.tree;
+    let merge =
+        RMatrix::new_matrix(tree.len(), 2, |branch, side| number(tree[branch].children[side]));
+    list!(
+        labels = one_based(clustering.labels),
+        confidence = clustering.confidence,
+        merge = merge,
+        height = numbers(tree.iter().map(|branch| branch.height)),
+        resolution = clustering.resolution,
+        evidence = Nullable::from(clustering.evidence)
+    )
 }
 
 extendr_module! {
     mod fitting;
     fn start_fit;
     fn start_analysis;
-    fn start_model;
-    fn start_prediction;
 }

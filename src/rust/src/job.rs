@@ -1,9 +1,9 @@
 //! Work that runs off R's thread. R polls it, and so handles Ctrl-C and progress bars itself.
 
-use crate::convert::{Block, one_based};
+use crate::convert::{OwnedCounts, one_based};
 use extendr_api::prelude::*;
-use spaceflow_core::expression::{Source, Visitor};
-use spaceflow_core::{Error, Progress, Stage, with_threads};
+use spaceflow_core::features::{Source, Visitor};
+use spaceflow_core::{Error, Progress, Status, with_threads};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
@@ -21,7 +21,7 @@ type Outcome = spaceflow_core::Result<Box<dyn FnOnce() -> List + Send>>;
 enum Message {
     Ended(Outcome),
     /// The work waits for the counts of these cells.
-    Wants(Vec<usize>, Sender<Block>),
+    Wants(Vec<usize>, Sender<OwnedCounts>),
 }
 
 /// Counts that R reads when the work asks for them.
@@ -32,7 +32,7 @@ impl Source for Requests {
         let (reply, block) = channel();
         self.0.send(Message::Wants(cells.to_vec(), reply)).map_err(|_| Error::Cancelled)?;
         let block = block.recv().map_err(|_| Error::Cancelled)?;
-        visitor(block.counts(), &(0..cells.len()).collect::<Vec<_>>())
+        block.matrix().visit(&(0..cells.len()).collect::<Vec<_>>(), visitor)
     }
 }
 
@@ -40,7 +40,7 @@ pub struct Job {
     progress: Arc<Progress>,
     messages: Receiver<Message>,
     /// Where the counts go that the work waits for.
-    reply: Option<Sender<Block>>,
+    reply: Option<Sender<OwnedCounts>>,
     /// The R vectors that the work reads, until it has ended.
     borrowed: Vec<Robj>,
 }
@@ -107,11 +107,11 @@ impl Job {
     }
 
     fn state(&self, wanted: Vec<usize>) -> List {
-        let Stage { name, done, total } = self.progress.stage();
+        let Status { name, done, total } = self.progress.status();
         list!(stage = name, done = done as f64, total = total as f64, wanted = one_based(wanted))
     }
 
-    pub fn supply(&mut self, block: Block) {
+    pub fn supply(&mut self, block: OwnedCounts) {
         // Work that has stopped no longer needs it.
         let _ = self.reply.take().map(|reply| reply.send(block));
     }

@@ -4,11 +4,14 @@ mod biology;
 mod convert;
 mod fitting;
 mod job;
+mod models;
+mod plain;
 
-use convert::{Block, from_r, numbers, one_based, r_matrix};
+use convert::{OwnedCounts, numbers, one_based, r_matrix};
 use extendr_api::prelude::*;
 use job::Job;
-use spaceflow_core::ops::{Hardware, check};
+use plain::from_r;
+use spaceflow_core::embed::nn::{Hardware, check};
 use spaceflow_core::simulate;
 
 /// An epoch frees and takes the same large buffers. The system allocator returns them to the
@@ -62,7 +65,7 @@ fn poll_job(mut job: ExternalPtr<Job>, seconds: f64) -> List {
 
 #[extendr]
 fn supply_counts(mut job: ExternalPtr<Job>, counts: Robj, logged: bool) -> extendr_api::Result<()> {
-    job.supply(Block::copy(&counts, logged)?);
+    job.supply(OwnedCounts::copy(&counts, logged)?);
     Ok(())
 }
 
@@ -75,6 +78,7 @@ extendr_module! {
     mod SpaceFlowR;
     use biology;
     use fitting;
+    use models;
     fn start_simulation;
     fn start_operation_check;
     fn poll_job;

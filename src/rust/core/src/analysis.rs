@@ -1,13 +1,13 @@
 //! The steps after training: the domains and the pSM, side by side.
 
-use crate::dense::select;
-use crate::domains::{self, DomainSettings, Domains, Method, Tissue, states};
-use crate::landmarks::Nearest;
-use crate::neighbours::{Effort, Index, Neighbours};
-use crate::order::{inverse, pick};
-use crate::pca;
-use crate::random::{Purpose, stream, subset};
-use crate::space::{GraphSettings, Layout};
+use crate::domains::{self, Clustering, DomainSettings, MIN_CELLS_PER_DOMAIN, Method, states};
+use crate::math::dense::select;
+use crate::math::landmarks::Nearest;
+use crate::math::neighbours::{Effort, Index, Neighbours};
+use crate::math::order::{inverse, pick};
+use crate::math::pca;
+use crate::math::random::{Purpose, stream, subset};
+use crate::space::{GraphSettings, Positions, Tissue};
 use crate::trajectory::{self, Trajectory, TrajectorySettings};
 use crate::{Error, Progress, Result};
 use ndarray::{Array2, ArrayView2};
@@ -16,6 +16,7 @@ use std::num::NonZeroUsize;
 
 /// A step whose settings are absent is skipped. Neighbour counts are at least 2.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct AnalysisSettings {
     /// Work on this many principal components of the embedding.
     pub n_pcs: Option<NonZeroUsize>,
@@ -26,69 +27,79 @@ pub struct AnalysisSettings {
     pub seed: i32,
 }
 
+impl AnalysisSettings {
+    fn budget(&self) -> usize {
+        self.sample_size.map_or(usize::MAX, NonZeroUsize::get)
+    }
+}
+
 /// What the consensus needs besides the embedding.
-pub struct Place {
-    pub layout: Layout,
+pub struct Surroundings {
+    pub positions: Positions,
     pub graph: GraphSettings,
     /// Taken from the embedding when absent.
     pub states: Option<Vec<u32>>,
 }
 
-type Found = (Option<Domains>, Option<Trajectory>);
+#[derive(Default)]
+pub struct Analysis {
+    pub clustering: Option<Clustering>,
+    pub trajectory: Option<Trajectory>,
+}
 
 /// `embedding` is row-major. `roots` lists the cells that may be the root.
 pub fn analyse(
     embedding: Array2<f32>,
-    place: Option<Place>,
+    surroundings: Option<Surroundings>,
     roots: &[usize],
     settings: &AnalysisSettings,
     progress: &Progress,
-) -> Result<Found> {
+) -> Result<Analysis> {
     let points = match settings.n_pcs {
         Some(count) => pca::of_dense(embedding, count.get())?.scores,
         None => embedding,
     };
     let (points, seed) = (points.view(), settings.seed);
-    let budget = settings.sample_size.map_or(usize::MAX, NonZeroUsize::get);
-    let (consensus, others) = match &settings.domains {
+    let (consensus, plain) = match &settings.domains {
         Some(step) if step.cluster_method == Method::Consensus => (Some(step), None),
         step => (None, step.as_ref()),
     };
     let by_consensus = |step: &DomainSettings| {
-        let Place { layout, graph, states } = place.ok_or(Error::internal("no positions"))?;
-        let adjacency = layout.graph(&graph, progress)?;
+        let Surroundings { positions, graph, states } =
+            surroundings.ok_or(Error::internal("no positions"))?;
+        let tissue = Tissue::new(positions, &graph, progress)?;
         progress.begin("Finding domains")?;
         let states = states.map_or_else(|| states::of(points, seed, progress), Ok)?;
-        let tissue = Tissue { layout: &layout, adjacency: &adjacency, states: &states };
-        domains::by_consensus(points, &tissue, (step, budget), seed, progress)
+        domains::by_consensus(points, &states, &tissue, step, settings.budget(), seed, progress)
     };
-    let (agreed, found) = rayon::join(
+    let (agreed, others) = rayon::join(
         || consensus.map(by_consensus).transpose(),
-        || from_neighbours(points, others, roots, (settings, budget), progress),
+        || from_neighbours(points, plain, roots, settings, progress),
     );
-    let (clustered, trajectory) = found?;
-    let mut found = agreed?.or(clustered);
-    found.iter_mut().for_each(|found| domains::number_by_size(&mut found.labels));
-    Ok((found, trajectory))
+    let Analysis { clustering, trajectory } = others?;
+    let clustering = agreed?.or(clustering).map(|found| found.finish(points, progress));
+    Ok(Analysis { clustering: clustering.transpose()?, trajectory })
 }
 
-/// The steps that share one neighbour search in the embedding, among at most `budget` landmarks.
+/// The steps that share one neighbour search in the embedding: the pSM, and the `plain` clusterings.
+/// They work on landmarks, a random subsample, whose results then go to the cells near them.
 fn from_neighbours(
     points: ArrayView2<f32>,
-    step: Option<&DomainSettings>,
+    plain: Option<&DomainSettings>,
     roots: &[usize],
-    (settings, budget): (&AnalysisSettings, usize),
+    settings: &AnalysisSettings,
     progress: &Progress,
-) -> Result<Found> {
+) -> Result<Analysis> {
     let for_psm = settings.psm.map(|psm| psm.psm_neighbors);
-    let Some(k) = for_psm.max(step.map(|step| step.domain_neighbors)) else {
-        return Ok((None, None));
+    let Some(k) = for_psm.max(plain.map(|step| step.domain_neighbors)) else {
+        return Ok(Analysis::default());
     };
     let (seed, cells) = (settings.seed, points.nrows());
-    progress.begin(if step.is_some() { "Finding domains" } else { "Ordering cells" })?;
+    progress.begin(if plain.is_some() { "Finding domains" } else { "Ordering cells" })?;
     let root =
         settings.psm.map(|_| trajectory::most_remote(points, roots, seed, progress)).transpose()?;
-    let budget = budget.max(20 * step.and_then(|step| step.n_domains).map_or(0, NonZeroUsize::get));
+    let wanted = plain.and_then(DomainSettings::wanted).unwrap_or(0);
+    let budget = settings.budget().max(MIN_CELLS_PER_DOMAIN * wanted);
     let mut landmarks = subset(cells, budget, &mut stream(seed, Purpose::Landmarks, 0));
     // The root takes the place of a landmark.
     let root = root.map(|root| {
@@ -99,23 +110,24 @@ fn from_neighbours(
     let index = Index::new(select(points, &landmarks), Effort::default(), seed, progress)?;
     let (indexed, slots) = (index.points.view(), inverse(&index.order));
     let neighbours = Neighbours::find(&index, k.get(), progress)?;
+    let cluster = |step| domains::from_embedding(indexed, &neighbours, step, seed, progress);
     let order = |(psm, root): (TrajectorySettings, usize)| {
         trajectory::find(indexed, &neighbours, psm, slots[root], seed, progress)
     };
-    let (domains, trajectory) = rayon::join(
-        || step.map(|step| domains::find(indexed, &neighbours, step, seed, progress)).transpose(),
+    let (clustering, trajectory) = rayon::join(
+        || plain.map(cluster).transpose(),
         || settings.psm.zip(root).map(order).transpose(),
     );
-    let (mut domains, mut trajectory) = (domains?, trajectory?);
+    let (mut clustering, mut trajectory) = (clustering?, trajectory?);
 
     let nearest = (landmarks.len() < cells)
         .then(|| Nearest::find(index.points.clone(), points, seed, progress))
         .transpose()?;
     let placed = pick(&landmarks, &index.order);
-    if let Some(Domains { labels, confidence, .. }) = &mut domains {
+    if let Some(Clustering { labels, confidence, .. }) = &mut clustering {
         let voted = nearest.as_ref().map(|nearest| nearest.vote(labels));
         let spread = nearest.as_ref().zip(voted.as_ref());
-        let spread = spread.map(|(nearest, voted)| nearest.confidence(voted, (labels, confidence)));
+        let spread = spread.map(|(nearest, voted)| nearest.confidence(voted, labels, confidence));
         (*labels, *confidence) =
             (fill_in(voted, labels, &placed), fill_in(spread, confidence, &placed));
     }
@@ -123,7 +135,7 @@ fn from_neighbours(
         let spread = nearest.map(|nearest| nearest.mean(|_, landmark| pseudotime[landmark]));
         (*pseudotime, *root) = (fill_in(spread, pseudotime, &placed), placed[*root]);
     }
-    Ok((domains, trajectory))
+    Ok(Analysis { clustering, trajectory })
 }
 
 /// Puts the landmarks' own `values` at their `cells`, among the values of all cells.
@@ -148,9 +160,9 @@ mod tests {
         let settings = settings!("seed": 1, "psm": {"psm_neighbors": 20}, "domains": {
             "n_domains": 2, "resolution": 1.0, "cluster_method": "kmeans", "n_starts": 2, "domain_neighbors": 20
         });
-        let (domains, trajectory) =
+        let Analysis { clustering, trajectory } =
             analyse(points, None, &[first], &settings, &Progress::default()).unwrap();
-        let (labels, trajectory) = (domains.unwrap().labels, trajectory.unwrap());
+        let (labels, trajectory) = (clustering.unwrap().labels, trajectory.unwrap());
         assert!(
             labels.iter().zip(&along).all(|(&label, &x)| (label == labels[first]) == (x < 0.0))
         );

@@ -20,6 +20,13 @@ impl Error {
         Self::Input { cause, remedy }
     }
 
+    pub(crate) fn damaged_model() -> Self {
+        Self::input(
+            "The model is damaged.",
+            "Make it again with `GetModel()`, and store it with `saveRDS()`.",
+        )
+    }
+
     pub(crate) fn internal(cause: impl std::fmt::Debug) -> Self {
         Self::Internal(format!("{cause:?}"))
     }

@@ -1,36 +1,43 @@
 //! The core of SpaceFlowR: plain matrices in, plain values out, and no R.
 //!
-//! [`model::fit`] turns counts and coordinates into an embedding. [`analysis::analyse`] finds
-//! its domains and its pseudotime. Run each call inside [`with_threads`].
+//! [`pipeline::fit`] turns counts and coordinates into an embedding, and [`analysis::analyse`]
+//! finds its domains and its pSM. Run each call inside [`with_threads`].
+//!
+//! The modules are listed from the earliest to the latest. Each uses only those above it.
 
-pub mod analysis;
-pub mod communication;
-mod correction;
-mod dense;
-mod distance;
-pub mod domains;
 mod error;
-pub mod expression;
-mod kmeans;
-mod landmarks;
-pub mod model;
-mod neighbours;
-pub mod ops;
-mod order;
-pub mod paga;
-mod parallel;
-mod pca;
-pub mod prediction;
+
 mod progress;
-mod random;
-pub mod simulate;
+
+mod math;
+
 pub mod space;
-mod sparse;
-pub mod statistics;
-#[cfg(test)]
-mod testing;
+
+pub mod features;
+
+pub mod integrate;
+
+pub mod embed;
+
+pub mod domains;
+
 pub mod trajectory;
 
+pub mod statistics;
+
+pub mod communication;
+
+pub mod analysis;
+
+pub mod pipeline;
+
+pub mod stored;
+
+pub mod simulate;
+
+#[cfg(test)]
+mod testing;
+
 pub use error::{Error, Result};
-pub use parallel::with_threads;
-pub use progress::{Progress, Stage};
+pub use math::parallel::with_threads;
+pub use progress::{Progress, Status};

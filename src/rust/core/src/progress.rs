@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stage {
+pub struct Status {
     pub name: &'static str,
     pub done: usize,
     /// Zero when the number of steps is not known.
@@ -14,13 +14,13 @@ pub struct Stage {
 
 #[derive(Default)]
 pub struct Progress {
-    stage: Mutex<Stage>,
+    status: Mutex<Status>,
     cancelled: AtomicBool,
 }
 
 impl Progress {
-    pub fn stage(&self) -> Stage {
-        *self.stage.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn status(&self) -> Status {
+        *self.status.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn cancel(&self) {
@@ -39,7 +39,7 @@ impl Progress {
     }
 
     pub(crate) fn report(&self, name: &'static str, done: usize, total: usize) -> Result<()> {
-        *self.stage.lock().unwrap_or_else(PoisonError::into_inner) = Stage { name, done, total };
+        *self.status.lock().unwrap_or_else(PoisonError::into_inner) = Status { name, done, total };
         self.check()
     }
 }

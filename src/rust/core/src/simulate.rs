@@ -1,7 +1,7 @@
 //! Simulated tissue: curved layers, a gradient across them, and overdispersed counts.
 
-use crate::random::{Generator, Purpose, stream};
-use crate::sparse::{Csr, Entry};
+use crate::math::random::{Generator, Purpose, stream};
+use crate::math::sparse::{Csr, Entry};
 use crate::{Error, Progress, Result};
 use ndarray::Array2;
 use rand::RngExt;
@@ -15,7 +15,8 @@ const SPACING: f64 = 100.0;
 const SIZE: f64 = 4.0;
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct TissueSettings {
+#[serde(deny_unknown_fields)]
+pub struct SimulationSettings {
     pub n_cells: NonZeroUsize,
     pub n_genes: NonZeroUsize,
     pub n_domains: NonZeroUsize,
@@ -26,8 +27,8 @@ pub struct TissueSettings {
     pub grid: bool,
 }
 
-pub struct Tissue {
-    /// The counts, as in [`crate::expression::Counts`].
+pub struct Simulation {
+    /// The counts, as in [`crate::features::CountMatrix`].
     pub offsets: Vec<i32>,
     pub gene_indices: Vec<i32>,
     pub values: Vec<f64>,
@@ -88,7 +89,7 @@ fn section(cells: usize, grid: bool, rng: &mut Generator) -> Vec<([f64; 2], f64)
     placed
 }
 
-pub fn tissue(settings: &TissueSettings, seed: i32, progress: &Progress) -> Result<Tissue> {
+pub fn tissue(settings: &SimulationSettings, seed: i32, progress: &Progress) -> Result<Simulation> {
     progress.begin("Simulating")?;
     let (cells, layers, sections) =
         (settings.n_cells.get(), settings.n_domains.get(), settings.n_samples.get());
@@ -118,7 +119,7 @@ pub fn tissue(settings: &TissueSettings, seed: i32, progress: &Progress) -> Resu
             }
         }
     })?;
-    Ok(Tissue {
+    Ok(Simulation {
         offsets: counts
             .offsets
             .iter()

@@ -1,8 +1,8 @@
 //! Which groups of cells touch in the tissue.
 
-use crate::order::{group_sizes, pick};
+use crate::math::order::{group_sizes, pick};
+use crate::math::sparse::Csr;
 use crate::space::{GraphKind, GraphSettings, Layout};
-use crate::sparse::Csr;
 use crate::{Progress, Result};
 use ndarray::ArrayView2;
 use std::collections::BTreeMap;
@@ -38,7 +38,7 @@ pub fn contacts(
     let stray = strays(&graph, &labels);
 
     let (mut longest, mut met) = (BTreeMap::new(), Vec::new());
-    for sample in layout.samples() {
+    for sample in layout.sample_ranges() {
         progress.check()?;
         let mut borders = BTreeMap::new();
         for cell in sample.filter(|&cell| !stray[cell]) {

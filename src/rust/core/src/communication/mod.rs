@@ -6,8 +6,9 @@ mod trimean;
 
 pub use contacts::{Contact, contacts};
 
-use crate::order::{group_sizes, pick};
-use crate::random::{Purpose, stream};
+use crate::features::Counts;
+use crate::math::order::{group_sizes, pick};
+use crate::math::random::{Purpose, stream};
 use crate::statistics::{ByGene, Selection};
 use crate::{Error, Progress, Result};
 use rand::seq::SliceRandom;
@@ -39,6 +40,7 @@ pub struct Design<'a> {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct TestSettings {
     pub n_permutations: usize,
     pub seed: i32,
@@ -116,13 +118,13 @@ pub fn signals(
     progress: &Progress,
 ) -> Result<Vec<Signal>> {
     progress.begin("Scoring communication")?;
-    let mut order: Vec<usize> = (0..selection.cells.len()).collect();
+    let mut order: Vec<usize> = (0..selection.counts.cells()).collect();
     order.sort_by_key(|&cell| design.samples[cell]);
     let narrow = |&cell: &usize| u8::try_from(design.labels[cell]).map_err(Error::internal);
     let labels: Vec<u8> = order.iter().map(narrow).collect::<Result<_>>()?;
     let groups: Vec<_> = group_sizes(design.labels).into_iter().map(Quartiles::new).collect();
-    let cells = &pick(selection.cells, &order);
-    let mut genes = sorted_genes(Selection { cells, ..selection }, pairs, progress)?;
+    let counts = Counts { columns: &pick(selection.counts.columns, &order), ..selection.counts };
+    let mut genes = sorted_genes(Selection { counts, ..selection }, pairs, progress)?;
     let levels = |genes: &[Option<Sorted>], labels: &[u8]| -> Result<Vec<Vec<f64>>> {
         let level = |gene: &Option<Sorted>| {
             progress.check()?;

@@ -95,7 +95,7 @@ mod tests {
             order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
             let gene = Sorted {
                 cells: order.iter().map(|&cell| cell as u32).collect(),
-                values: crate::order::pick(&values, &order),
+                values: crate::math::order::pick(&values, &order),
             };
             let members = [0, 1].map(|group| {
                 let inside = (0..cells).filter(|&cell| labels[cell] == group);

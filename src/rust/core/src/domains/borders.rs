@@ -2,28 +2,35 @@
 
 use super::mixture::exponentiate;
 use super::states::{self, BOOKS};
-use crate::dense::matrix;
-use crate::distance::point;
-use crate::order::{label_count, largest};
-use crate::parallel::{block_rows, build_rows};
-use crate::sparse::Csr;
+use crate::math::dense::matrix;
+use crate::math::distance::point;
+use crate::math::order::{label_count, largest};
+use crate::math::parallel::{block_rows, build_rows};
+use crate::math::sparse::Csr;
 use crate::{Progress, Result};
 use ndarray::{Array2, Axis};
 
+/// A border moves about one edge in two rounds, so this undoes the blur of the widest smoothing.
 const ROUNDS: usize = 12;
 /// The log-odds of a domain that holds all of a cell's neighbours, against one that holds none.
+/// Tuned on labelled sections: with less, domains are speckled, and with more, thin ones shrink.
 const PULL: f32 = 5.0;
-/// Cells of average state that are added to each domain.
+/// Cells of average state that are added to each domain, so that no state is impossible in it.
 const PRIOR_CELLS: f64 = 5.0;
 
-/// Damped mean-field steps of a Potts model. Gives each cell's domain and its probability.
-/// No domain is lost.
-pub(crate) fn redraw(
+pub(super) struct Redrawn {
+    pub labels: Vec<usize>,
+    /// Of each cell's own domain.
+    pub probabilities: Vec<f32>,
+}
+
+/// Damped mean-field steps of a Potts model, in the layout's order. No domain is lost.
+pub(super) fn redraw(
     labels: &[usize],
     states: &[u32],
     adjacency: &Csr,
     progress: &Progress,
-) -> Result<(Vec<usize>, Vec<f32>)> {
+) -> Result<Redrawn> {
     let shape @ (cells, domains) = (labels.len(), label_count(labels));
     let mut beliefs =
         Array2::from_shape_fn(shape, |(cell, domain)| f32::from(labels[cell] == domain));
@@ -76,7 +83,7 @@ pub(crate) fn redraw(
     restore_lost(&mut redrawn, labels);
     let probabilities =
         redrawn.iter().enumerate().map(|(cell, &domain)| beliefs[[cell, domain]]).collect();
-    Ok((redrawn, probabilities))
+    Ok(Redrawn { labels: redrawn, probabilities })
 }
 
 /// Gives a label of `before` that `labels` lack its cells back, until none is lacking.
@@ -93,5 +100,50 @@ pub(super) fn restore_lost(labels: &mut [usize], before: &[usize]) {
         if !has_changed {
             return;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{bands, grid, uniform};
+
+    /// Tissue of 30 columns, whose cells in `stripe` have states of their own.
+    fn redrawn_stripe(stripe: impl Fn(usize) -> bool, drawn: impl Fn(usize) -> bool) -> Vec<usize> {
+        let (tissue, progress) = (grid(30), Progress::default());
+        let columns = bands(&tissue, 30);
+        let mut scores = uniform((900, 4), 1);
+        (0..900).for_each(|cell| scores[[cell, 0]] += 5.0 * f32::from(stripe(columns[cell])));
+        let states = states::of(scores.view(), 1, &progress).unwrap();
+        let labels: Vec<usize> = columns.iter().map(|&column| drawn(column).into()).collect();
+        let redrawn = redraw(&labels, &states, &tissue.adjacency, &progress).unwrap();
+        assert!(redrawn.probabilities.iter().all(|share| (0.0..=1.0).contains(share)));
+        let mut sizes = vec![0; 30];
+        (0..900).for_each(|cell| sizes[columns[cell]] += redrawn.labels[cell]);
+        sizes
+    }
+
+    #[test]
+    fn a_blurred_stripe_gets_its_own_width_back() {
+        let is_stripe = |column| (13..17).contains(&column);
+        let sizes = redrawn_stripe(is_stripe, |column| (12..18).contains(&column));
+        let wrong: usize =
+            (0..30).map(|column| sizes[column].abs_diff(30 * usize::from(is_stripe(column)))).sum();
+        assert!(wrong < 10, "{wrong} of the 60 wrong cells are left");
+    }
+
+    #[test]
+    fn a_border_between_like_cells_stays_where_it_is() {
+        let sizes = redrawn_stripe(|_| false, |column| column >= 15);
+        assert!(sizes[..14].iter().all(|&size| size == 0));
+        assert!(sizes[16..].iter().all(|&size| size == 30));
+    }
+
+    #[test]
+    fn restoring_one_domain_never_loses_another() {
+        // Domain 2 takes back the only cell of domain 1, which must then get its own back.
+        let mut labels = [0, 0, 1];
+        restore_lost(&mut labels, &[0, 1, 2]);
+        assert_eq!(labels, [0, 1, 2]);
     }
 }

@@ -1,8 +1,8 @@
 //! The Leiden algorithm (Traag et al. 2019) for weighted modularity with a resolution.
 
 use super::renumber;
-use crate::random::Generator;
-use crate::sparse::{Csr, Entry};
+use crate::math::random::Generator;
+use crate::math::sparse::{Csr, Entry};
 use crate::{Progress, Result};
 use rand::seq::SliceRandom;
 use std::collections::VecDeque;
@@ -12,7 +12,7 @@ const MAX_PASSES: usize = 8;
 const MIN_GAIN: f64 = 2e-4;
 
 /// An undirected graph. A node's own loop counts in its strength and is not among the edges.
-pub(super) struct Network {
+pub(super) struct WeightedGraph {
     pub edges: Csr,
     pub strengths: Vec<f64>,
 }
@@ -42,7 +42,7 @@ impl Tally {
     }
 }
 
-impl Network {
+impl WeightedGraph {
     pub fn new(edges: Csr) -> Self {
         Self { strengths: edges.row_sums(), edges }
     }
@@ -198,7 +198,7 @@ impl Network {
         Ok(parts)
     }
 
-    /// The network with one node for each of `count` groups.
+    /// The graph with one node for each of `count` groups.
     pub fn aggregate(&self, groups: &[usize], count: usize) -> Self {
         let pairs = groups.iter().enumerate().map(|(node, &group)| (group, Entry::new(node, 1.0)));
         let (mut edges, mut tally) = (Csr::empty(count), Tally::new(count));

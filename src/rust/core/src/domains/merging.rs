@@ -2,13 +2,14 @@
 
 use super::renumber;
 use super::states::{self, BOOKS};
-use crate::dense::{matrix, product};
-use crate::distance::point;
-use crate::sparse::Csr;
+use crate::math::dense::{matrix, product};
+use crate::math::distance::point;
+use crate::math::sparse::Csr;
 use crate::{Progress, Result};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 
-/// What a cell gains, in nats, by having all its neighbours in its own domain.
+/// What a cell gains, in nats, by having all its neighbours in its own domain. Tuned on labelled
+/// sections: with less, rims stay as domains, and with more, thin layers are merged away.
 const COHESION: f64 = 2.0;
 
 /// A way to value the merging of two groups.
@@ -18,19 +19,31 @@ pub(super) trait Linkage {
     fn merge(&mut self, from: usize, into: usize);
 }
 
-/// Merges `count` groups down to `wanted`, best pair first. Gives each group's new number, and
-/// the gain of each merge.
+pub(super) struct Merge {
+    pub from: usize,
+    pub into: usize,
+    pub gain: f64,
+}
+
+pub(super) struct Merged {
+    /// The new number of each group.
+    pub labels: Vec<usize>,
+    pub merges: Vec<Merge>,
+}
+
+/// Merges `count` groups down to `wanted`, best pair first.
 pub(super) fn merge_down(
     linkage: &mut impl Linkage,
-    (count, wanted): (usize, usize),
+    count: usize,
+    wanted: usize,
     progress: &Progress,
-) -> Result<(Vec<usize>, Vec<f64>)> {
+) -> Result<Merged> {
     let mut gains = Array2::zeros((count, count));
     for b in 0..count {
         progress.check()?;
         (0..b).for_each(|a| gains[[b, a]] = linkage.gain(a, b));
     }
-    let (mut labels, mut taken): (Vec<usize>, _) = ((0..count).collect(), Vec::new());
+    let (mut labels, mut merges): (Vec<usize>, _) = ((0..count).collect(), Vec::new());
     let mut left = labels.clone();
     while left.len() > wanted {
         progress.check()?;
@@ -40,7 +53,7 @@ pub(super) fn merge_down(
             .flat_map(|(rank, &b)| left[..rank].iter().map(move |&a| [b, a]));
         let [from, into] =
             pairs.max_by(|&x, &y| f64::total_cmp(&gains[x], &gains[y])).expect("two are left");
-        taken.push(gains[[from, into]]);
+        merges.push(Merge { from, into, gain: gains[[from, into]] });
         linkage.merge(from, into);
         left.retain(|&group| group != from);
         labels.iter_mut().filter(|label| **label == from).for_each(|label| *label = into);
@@ -49,7 +62,7 @@ pub(super) fn merge_down(
         }
     }
     renumber(&mut labels);
-    Ok((labels, taken))
+    Ok(Merged { labels, merges })
 }
 
 fn add_row(values: &mut Array2<f64>, from: usize, into: usize) {
@@ -146,7 +159,7 @@ impl Linkage for Average {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sparse::Entry;
+    use crate::math::sparse::Entry;
     use crate::testing::uniform;
 
     /// The mean log-probability of the cells' states within their groups, plus their cohesion.
@@ -179,10 +192,13 @@ mod tests {
         let memberships =
             Array2::from_shape_fn((90, 7), |(cell, group)| f32::from(labels[cell] == group));
         let mut potts = Potts::new(memberships.view(), &states, &adjacency);
-        let (merged, gains) = merge_down(&mut potts, (7, 3), &progress).unwrap();
-        let change = objective(&crate::order::pick(&merged, &labels), &states, &adjacency)
+        let Merged { labels: merged, merges } = merge_down(&mut potts, 7, 3, &progress).unwrap();
+        let change = objective(&crate::math::order::pick(&merged, &labels), &states, &adjacency)
             - objective(&labels, &states, &adjacency);
-        assert!((gains.iter().sum::<f64>() - change).abs() < 1e-5 && change > 0.05);
+        assert!(
+            (merges.iter().map(|merge| merge.gain).sum::<f64>() - change).abs() < 1e-5
+                && change > 0.05
+        );
     }
 
     #[test]
@@ -191,7 +207,7 @@ mod tests {
             ndarray::arr2(&[[1.0, 0.0, 0.0], [0.9, 0.0, 0.5], [0.0, 0.3, 1.0], [0.0, 1.0, 0.0]]);
         let merged = |sizes: [f64; 4]| {
             let mut average = Average::new(means.view(), sizes.into_iter().collect());
-            merge_down(&mut average, (4, 2), &Progress::default()).unwrap().0
+            merge_down(&mut average, 4, 2, &Progress::default()).unwrap().labels
         };
         // The third group's mean product with the first two is 0.05 or 0.45, and 0.3 with the last.
         assert_eq!(merged([9.0, 1.0, 1.0, 1.0]), [0, 0, 1, 1]);

@@ -2,12 +2,13 @@
 //!
 //! Points are the columns of a dimensions x points matrix, so that every loop runs along the points.
 
-use crate::dense::{product_into, symmetric_eigen};
-use crate::parallel::vectorised;
+use crate::math::dense::{product_into, symmetric_eigen};
+use crate::math::parallel::vectorised;
 use crate::{Progress, Result};
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 use std::f32::consts::{LN_2, LOG2_E};
 
+/// A guard only: the tolerance ends a fit long before.
 const MAX_ROUNDS: usize = 200;
 /// Points whose memberships stay in the cache.
 const BLOCK: usize = 512;
@@ -59,7 +60,8 @@ impl Mixture {
     /// log-likelihood too.
     pub fn fit(
         points: ArrayView2<f32>,
-        (start, k): (&[usize], usize),
+        start: &[usize],
+        k: usize,
         fitting: Fitting,
         progress: &Progress,
     ) -> Result<(Self, f64)> {
@@ -73,11 +75,11 @@ impl Mixture {
         let (scatter, mut likelihood, mut rounds) = (scatter.points / cells as f64, f64::MIN, 0);
         loop {
             progress.check()?;
-            let mixture = Self::maximise(&sums, &scatter, fitting)?;
+            let mixture = Self::m_step(&sums, &scatter, fitting)?;
             let mut found = mixture.baseline;
             sums = Sums::new(k, dims);
             for block in points.axis_chunks_iter(Axis(1), BLOCK) {
-                let (memberships, evidence) = mixture.memberships(block);
+                let (memberships, evidence) = mixture.e_step(block);
                 sums.add(memberships.view(), block);
                 found += evidence / cells as f64;
             }
@@ -89,7 +91,8 @@ impl Mixture {
         }
     }
 
-    fn maximise(sums: &Sums, scatter: &Array2<f64>, fitting: Fitting) -> Result<Self> {
+    /// The likeliest mixture for these memberships. `scatter` is the points' own covariance.
+    fn m_step(sums: &Sums, scatter: &Array2<f64>, fitting: Fitting) -> Result<Self> {
         let (shares, dims) = (&sums.sizes / sums.sizes.sum(), scatter.nrows() as f64);
         let means = sums.points.t().to_owned() / &sums.sizes;
         let covariance = scatter - (&means * &shares).dot(&means.t());
@@ -111,8 +114,8 @@ impl Mixture {
         self.slopes.ncols()
     }
 
-    /// Components x points, and the summed log-likelihood without its common term.
-    pub fn memberships(&self, points: ArrayView2<f32>) -> (Array2<f32>, f64) {
+    /// The memberships, components x points, and the summed log-likelihood without its common term.
+    pub fn e_step(&self, points: ArrayView2<f32>) -> (Array2<f32>, f64) {
         let mut scores = Array2::zeros((self.slopes.nrows(), points.ncols()));
         let values = scores.as_slice_mut().expect("row-major");
         product_into(values, self.slopes.view(), points);

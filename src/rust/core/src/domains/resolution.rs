@@ -1,15 +1,17 @@
 //! The search for the Leiden resolution that gives a number of domains.
 
-use super::leiden::Network;
+use super::leiden::WeightedGraph;
 use super::renumber;
-use crate::kmeans::group_means;
-use crate::random::{Purpose, stream};
+use crate::math::kmeans::group_means;
+use crate::math::random::{Purpose, stream};
 use crate::{Progress, Result};
 use ndarray::ArrayView2;
 
+/// Enough to bracket a resolution and then bisect it down to `NARROW`.
 const MAX_TRIALS: usize = 24;
 /// The search ends when the resolutions that give too few and too many are this close.
 const NARROW: f64 = 1.02;
+/// Below this, the communities are the graph's connected pieces, and no lower one joins them.
 const LOWEST: f64 = 1e-4;
 
 pub(super) struct Trial {
@@ -19,19 +21,19 @@ pub(super) struct Trial {
 }
 
 pub(super) fn at(
-    network: &Network,
+    graph: &WeightedGraph,
     resolution: f64,
     seed: i32,
     progress: &Progress,
 ) -> Result<Trial> {
     let mut labels =
-        network.leiden(resolution, &mut stream(seed, Purpose::Clustering, 0), progress)?;
+        graph.leiden(resolution, &mut stream(seed, Purpose::Clustering, 0), progress)?;
     Ok(Trial { resolution, count: renumber(&mut labels), labels })
 }
 
 /// Where no resolution gives `wanted`, the closest partition with more communities is merged down.
 pub(super) fn search(
-    network: &Network,
+    graph: &WeightedGraph,
     points: ArrayView2<f32>,
     wanted: usize,
     seed: i32,
@@ -41,7 +43,7 @@ pub(super) fn search(
     let mut finer: Option<Trial> = None;
     let mut resolution = 0.05 * wanted as f64;
     for _ in 0..MAX_TRIALS {
-        let trial = at(network, resolution, seed, progress)?;
+        let trial = at(graph, resolution, seed, progress)?;
         if trial.count == wanted {
             return Ok(trial);
         }
@@ -63,18 +65,18 @@ pub(super) fn search(
         };
     }
     let singletons =
-        || Trial { resolution, labels: (0..network.len()).collect(), count: network.len() };
+        || Trial { resolution, labels: (0..graph.len()).collect(), count: graph.len() };
     let mut trial = finer.unwrap_or_else(singletons);
     while trial.count > wanted {
         progress.check()?;
-        merge_once(network, points, &mut trial);
+        merge_once(graph, points, &mut trial);
     }
     Ok(trial)
 }
 
 /// Joins the two most tightly linked communities or, if none touch, the smallest to its nearest.
-fn merge_once(network: &Network, points: ArrayView2<f32>, trial: &mut Trial) {
-    let coarse = network.aggregate(&trial.labels, trial.count);
+fn merge_once(graph: &WeightedGraph, points: ArrayView2<f32>, trial: &mut Trial) {
+    let coarse = graph.aggregate(&trial.labels, trial.count);
     let strengths = &coarse.strengths;
     let links = coarse.edges.iter().enumerate().flat_map(|(a, row)| {
         row.iter().map(move |edge| {

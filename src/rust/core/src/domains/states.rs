@@ -3,33 +3,37 @@
 //! A domain is taken to be a mixture of states. Unlike smoothed values, states show no false rim
 //! between two domains, and no one cell can weigh more than a few others.
 
-use crate::dense::{matrix, select};
-use crate::distance::Panels;
-use crate::kmeans::{assign, lloyd};
-use crate::parallel::{blocks, sum_in_order};
-use crate::random::{Purpose, stream, subset};
+use crate::math::dense::{matrix, select};
+use crate::math::distance::Panels;
+use crate::math::kmeans::{Points, assign};
+use crate::math::parallel::{blocks, sum_in_order};
+use crate::math::random::{Purpose, stream, subset};
 use crate::{Progress, Result};
 use ndarray::{Array2, ArrayView2, s};
 use rayon::prelude::*;
 
-/// Separate k-means, whose evidence is averaged. A cell's codes fit one of R's integers.
+/// Codebooks: separate k-means, whose evidence is averaged. Six codes of five bits each are what
+/// fits one of R's integers.
 pub(super) const BOOKS: usize = 6;
 const BITS: usize = 5;
 const CODES: usize = 1 << BITS;
+/// With fewer cells, how a code is shared among the domains is mostly chance.
 const CELLS_PER_CODE: usize = 20;
+/// One cell's later components are mostly noise.
 const DIMS: usize = 20;
+/// About 300 for each code.
 const FITTED_CELLS: usize = 10_000;
 
 /// The packed codes of each row of `scores`, whose leading columns matter most.
 pub(crate) fn of(scores: ArrayView2<f32>, seed: i32, progress: &Progress) -> Result<Vec<u32>> {
     let scores = scores.slice(s![.., ..scores.ncols().min(DIMS)]);
     let rows = subset(scores.nrows(), FITTED_CELLS, &mut stream(seed, Purpose::States, 0));
-    let sample = select(scores, &rows);
-    let (fitted, all) = (Panels::new(sample.view()), Panels::new(scores));
+    let subsample = select(scores, &rows);
+    let (fitted, all) = (Points::new(subsample.view()), Panels::new(scores));
     let count = (rows.len() / CELLS_PER_CODE).clamp(2, CODES);
     let books = (1..BOOKS + 1).into_par_iter().map(|book| {
         let mut rng = stream(seed, Purpose::States, book);
-        Ok(lloyd((sample.view(), &fitted), count, 8, &mut rng, progress)?.0)
+        Ok(fitted.kmeans(count, 8, &mut rng, progress)?.centres)
     });
     let mut states = vec![0; scores.nrows()];
     for centres in books.collect::<Result<Vec<_>>>()? {
@@ -54,7 +58,7 @@ pub(super) fn table(states: &[u32], memberships: ArrayView2<f32>) -> Array2<f64>
     let parts = blocks(states.len(), states.len().div_ceil(64).max(32_768)).map(|cells| {
         let mut counts = vec![0.0; BOOKS * CODES * groups];
         for cell in cells {
-            let shares = crate::distance::point(memberships, cell);
+            let shares = crate::math::distance::point(memberships, cell);
             for row in rows(states[cell]) {
                 let counts = counts[row * groups..].iter_mut();
                 counts.zip(shares).for_each(|(count, &share)| *count += f64::from(share));

@@ -1,7 +1,7 @@
 //! The edges of a two-dimensional alpha complex.
 
 use super::Point;
-use crate::sparse::{Csr, Entry};
+use crate::math::sparse::{Csr, Entry};
 use crate::{Error, Progress, Result};
 use spade::{DelaunayTriangulation, HasPosition, Point2, Triangulation};
 

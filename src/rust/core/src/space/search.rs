@@ -1,8 +1,8 @@
 //! Neighbours by position, within one sample.
 
 use super::Point;
-use crate::order::median;
-use crate::parallel::blocks;
+use crate::math::order::median;
+use crate::math::parallel::blocks;
 use crate::{Error, Progress, Result};
 use kiddo::{ImmutableKdTree, SquaredEuclidean};
 use rayon::prelude::*;

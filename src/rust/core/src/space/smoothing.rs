@@ -1,27 +1,41 @@
 //! Averaging over spatial neighbours, and how much of it a tissue needs.
 
-use crate::dense::{product, select};
-use crate::ops::{Graph, to_array, to_tensor};
-use crate::pca::column_means;
-use crate::random::{Purpose, stream};
-use crate::sparse::Csr;
+use crate::math::dense::{matrix, product, select};
+use crate::math::pca::column_means;
+use crate::math::propagate::propagate;
+use crate::math::random::{Purpose, stream};
+use crate::math::sparse::{Csr, Entry};
 use crate::{Progress, Result};
-use candle_core::Device;
 use ndarray::{Array2, ArrayView2, s};
 use rand::seq::IndexedRandom;
 
-/// The most steps of averaging that a tissue is found to need.
+/// The need grows without bound as the signal fades. This many steps reach about four edges.
 const MAX_STEPS: f32 = 16.0;
-/// Steps for each unit of noise-to-signal ratio times reach, in edges.
+/// Steps for each unit of noise-to-signal ratio times reach, in edges. Tuned on labelled sections.
 const STEPS_PER_NEED: f32 = 0.6;
-/// Components in which the signal is measured.
+/// Components in which the signal is measured; later ones add more noise than signal.
 const COMPONENTS: usize = 30;
-/// Walks over which it is measured, from all cells together.
+/// Walks over which it is measured: a few from each cell of a full learning set.
 const WALKS: usize = 60_000;
 
-/// `values` after some steps of averaging, the last of which may be a part of one.
+/// Moves a cell a share `step` of the way to the mean of its neighbourhood. Metropolis weights make
+/// the rows sum to one, so that a cell's number of neighbours leaves no trace.
+pub(crate) fn averaging_weights(adjacency: &Csr, step: f32) -> Csr {
+    let mut matrix = Csr::empty(adjacency.columns);
+    for (cell, row) in adjacency.iter().enumerate() {
+        let weights = row.iter().map(|edge| {
+            let crowd = 1 + row.len().max(adjacency.row(edge.index()).len());
+            Entry::new(edge.index(), step / crowd as f32)
+        });
+        let own = 1.0 - weights.clone().map(|edge| edge.value).sum::<f32>();
+        matrix.push_row(weights.chain([Entry::new(cell, own)]));
+    }
+    matrix
+}
+
+/// The row-major `values` after some steps of averaging, which need not be a whole number.
 pub(crate) fn smooth(
-    values: Array2<f32>,
+    mut values: Array2<f32>,
     adjacency: &Csr,
     steps: f32,
     progress: &Progress,
@@ -29,13 +43,14 @@ pub(crate) fn smooth(
     if steps <= 0.0 {
         return Ok(values);
     }
-    let graph = Graph::averaging(adjacency, steps / steps.ceil(), &Device::Cpu)?;
-    let mut values = to_tensor(values, &Device::Cpu)?;
+    let weights = averaging_weights(adjacency, steps / steps.ceil());
+    let no_bias = vec![0.0; values.ncols()];
     for _ in 0..steps.ceil() as usize {
         progress.check()?;
-        values = graph.apply(&values, None)?;
+        let averaged = propagate(&weights, values.as_slice().expect("row-major"), &no_bias);
+        values = matrix(values.dim(), averaged);
     }
-    to_array(&values)
+    Ok(values)
 }
 
 /// The steps that suit `scores`: more where noise outweighs what neighbours share, and more where
@@ -43,6 +58,25 @@ pub(crate) fn smooth(
 pub(crate) fn needed_steps(scores: ArrayView2<f32>, adjacency: &Csr) -> f32 {
     let scores = scores.slice(s![.., ..scores.ncols().min(COMPONENTS)]);
     let centred = &scores - column_means(scores);
+    let ends = walk_ends(adjacency);
+    if ends[0].is_empty() {
+        return 1.0;
+    }
+    let starts = select(centred.view(), &ends[0]);
+    let [own, near, far] = ends.map(|cells| {
+        let covariance = product(starts.t(), select(centred.view(), &cells).view()).mapv(f64::from);
+        &covariance + &covariance.t()
+    });
+    // Each direction counts by how much neighbours share in it.
+    let [own, shared, far] = [&own, &near, &far].map(|covariance| (covariance * &near).sum());
+    let noise = (own - shared) / shared;
+    let reach = 2.0 / (shared / far.clamp(0.01 * shared, 0.99 * shared)).ln();
+    let steps = STEPS_PER_NEED * (noise * reach) as f32;
+    if steps.is_nan() { 1.0 } else { steps.clamp(0.0, MAX_STEPS) }
+}
+
+/// The cells 0, 1 and 3 edges along each of many random walks.
+fn walk_ends(adjacency: &Csr) -> [Vec<usize>; 3] {
     // A measurement of the tissue, which should not change with the seed.
     let mut rng = stream(0, Purpose::Walks, 0);
     let (cells, mut ends) = (adjacency.rows(), [Vec::new(), Vec::new(), Vec::new()]);
@@ -67,18 +101,45 @@ pub(crate) fn needed_steps(scores: ArrayView2<f32>, adjacency: &Csr) -> f32 {
             ends.iter_mut().zip([own, near, far]).for_each(|(ends, cell)| ends.push(cell));
         }
     }
-    if ends[0].is_empty() {
-        return 1.0;
+    ends
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, grid, uniform};
+
+    #[test]
+    fn smoothing_is_a_power_of_the_metropolis_matrix() {
+        let adjacency = grid(9).adjacency;
+        let edges = adjacency.to_dense();
+        let degrees = edges.sum_axis(ndarray::Axis(1));
+        // 2.4 steps are three of 0.8 each.
+        let mut step = Array2::from_shape_fn(edges.dim(), |(a, b)| {
+            0.8 * edges[[a, b]] / (1.0 + degrees[a].max(degrees[b]))
+        });
+        (0..81).for_each(|cell| step[[cell, cell]] = 1.0 - step.row(cell).sum());
+        for width in [3, 20, 60, 130] {
+            let values = uniform((81, width), 1);
+            let expected = step.dot(&step).dot(&step).dot(&values);
+            let found = smooth(values, &adjacency, 2.4, &Progress::default()).unwrap();
+            assert_close(&found, &expected, 1e-5, "smoothed values");
+        }
     }
-    let starts = select(centred.view(), &ends[0]);
-    let [own, near, far] = ends.map(|cells| {
-        let covariance = product(starts.t(), select(centred.view(), &cells).view()).mapv(f64::from);
-        &covariance + &covariance.t()
-    });
-    // Each direction counts by how much neighbours share in it.
-    let [own, shared, far] = [&own, &near, &far].map(|covariance| (covariance * &near).sum());
-    let noise = (own - shared) / shared;
-    let reach = 2.0 / (shared / far.clamp(0.01 * shared, 0.99 * shared)).ln();
-    let steps = STEPS_PER_NEED * (noise * reach) as f32;
-    if steps.is_nan() { 1.0 } else { steps.clamp(0.0, MAX_STEPS) }
+
+    #[test]
+    fn more_noise_and_broader_patterns_need_more_steps() {
+        let tissue = grid(60);
+        let positions = tissue.layout.unit_positions();
+        let steps = |waves: f32, noise: f32| {
+            let pattern = Array2::from_shape_fn((3600, 2), |(cell, axis)| {
+                (std::f32::consts::TAU * waves * positions[cell][axis]).sin()
+            });
+            needed_steps((pattern + uniform((3600, 2), 1) * noise).view(), &tissue.adjacency)
+        };
+        assert!(steps(5.0, 0.1) < 0.5);
+        assert!(steps(5.0, 2.0) > 2.0 * steps(5.0, 1.0));
+        assert!(steps(2.0, 1.0) > 2.0 * steps(5.0, 1.0));
+        assert_eq!(steps(1.0, 5.0), MAX_STEPS);
+    }
 }

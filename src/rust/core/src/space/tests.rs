@@ -1,6 +1,6 @@
 use super::*;
+use crate::Error;
 use crate::testing::{fixture, settings, uniform};
-use ndarray::Array2;
 use std::collections::BTreeSet;
 
 type Edges = BTreeSet<(usize, usize)>;

@@ -1,24 +1,23 @@
 //! Normalised values, regrouped by gene.
 
-use crate::expression::Counts;
-use crate::parallel::blocks;
+use crate::features::Counts;
+use crate::math::parallel::blocks;
 use crate::{Progress, Result};
 use rayon::prelude::*;
 
 /// What each cell's counts are scaled to.
 const LIBRARY_SIZE: f64 = 1e4;
 
-/// Some cells and genes of the counts. Library sizes are taken over all genes.
+/// Some genes of some cells. Library sizes are taken over all genes.
 #[derive(Clone, Copy)]
 pub struct Selection<'a> {
     pub counts: Counts<'a>,
-    pub cells: &'a [usize],
     /// No gene is listed twice.
     pub genes: &'a [usize],
 }
 
 /// A run of cells, compressed by gene.
-struct Block {
+struct CellRun {
     offsets: Vec<usize>,
     cells: Vec<u32>,
     values: Vec<f64>,
@@ -27,22 +26,23 @@ struct Block {
 /// The positive values of a selection. Counts are scaled but not logged, which keeps their order
 /// and spares a logarithm for each.
 pub(crate) struct ByGene {
-    blocks: Vec<Block>,
+    blocks: Vec<CellRun>,
     logged: bool,
 }
 
 impl ByGene {
     pub fn new(selection: Selection, progress: &Progress) -> Result<Self> {
-        let (genes, logged) = (selection.genes.len(), selection.counts.logged);
-        let mut slots = vec![None; selection.counts.genes];
+        let (genes, logged) = (selection.genes.len(), selection.counts.matrix.logged);
+        let mut slots = vec![None; selection.counts.matrix.genes];
         selection.genes.iter().zip(0_u32..).for_each(|(&gene, slot)| slots[gene] = Some(slot));
-        let counts = |cell: usize| selection.counts.cell(selection.cells[cell]);
+        let counts = |cell: usize| selection.counts.cell(cell);
         let chosen =
             |cell| counts(cell).filter_map(|(gene, value)| Some((slots[gene]? as usize, value)));
         // Enough values for each gene to outweigh its offset, and few enough to stay in cache.
-        let stored_per_cell = selection.counts.values.len() / selection.counts.offsets.len();
+        let stored_per_cell =
+            selection.counts.matrix.values.len() / selection.counts.matrix.offsets.len();
         let block = ((64 * genes).max(1 << 17) / stored_per_cell.max(1)).max(1);
-        let blocks = blocks(selection.cells.len(), block).map(|range| {
+        let blocks = blocks(selection.counts.cells(), block).map(|range| {
             progress.check()?;
             let mut offsets = vec![0; genes + 1];
             range.clone().flat_map(chosen).for_each(|(gene, _)| offsets[gene + 1] += 1);
@@ -58,7 +58,7 @@ impl ByGene {
                     next[gene] += 1;
                 }
             }
-            Ok(Block { offsets, cells, values })
+            Ok(CellRun { offsets, cells, values })
         });
         Ok(Self { blocks: blocks.collect::<Result<_>>()?, logged })
     }

@@ -2,11 +2,12 @@
 //! values are sorted.
 
 mod by_gene;
+pub mod paga;
 
 pub(crate) use by_gene::ByGene;
 pub use by_gene::Selection;
 
-use crate::order::group_sizes;
+use crate::math::order::group_sizes;
 use crate::{Progress, Result};
 use rayon::prelude::*;
 

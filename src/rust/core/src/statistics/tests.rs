@@ -1,4 +1,5 @@
 use super::*;
+use crate::features::Counts;
 use crate::testing::{Columns, uniform};
 use crate::with_threads;
 
@@ -10,7 +11,8 @@ fn the_auc_counts_pairs_across_blocks_on_any_number_of_threads() {
     let (cells, genes): (Vec<usize>, _) = ((1..1500).collect(), [7, 2]);
     let labels: Vec<usize> =
         cells.iter().map(|&cell| (dense[[cell, 7]] as usize + cell) % 3).collect();
-    let selection = Selection { counts: columns.counts(), cells: &cells, genes: &genes };
+    let selection =
+        Selection { counts: Counts { matrix: columns.matrix(), columns: &cells }, genes: &genes };
     let on = |threads| {
         with_threads(Some(threads), || rank_sums(selection, &labels, &Progress::default())).unwrap()
     };
@@ -32,7 +34,8 @@ fn the_auc_counts_pairs_across_blocks_on_any_number_of_threads() {
 #[test]
 fn a_cancelled_job_stops() {
     let (columns, progress) = (Columns::new(&ndarray::Array2::ones((2, 1))), Progress::default());
-    let selection = Selection { counts: columns.counts(), cells: &[0, 1], genes: &[0] };
+    let selection =
+        Selection { counts: Counts { matrix: columns.matrix(), columns: &[0, 1] }, genes: &[0] };
     progress.cancel();
     assert!(matches!(rank_sums(selection, &[0, 1], &progress), Err(crate::Error::Cancelled)));
 }

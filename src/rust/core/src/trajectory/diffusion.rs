@@ -1,9 +1,9 @@
 //! Diffusion pseudotime (Haghverdi et al. 2016) on a connected graph.
 
-use crate::dense::{as_faer, symmetric_eigen};
-use crate::parallel::vectorised;
-use crate::random::{Purpose, stream};
-use crate::sparse::Csr;
+use crate::math::dense::{as_faer, symmetric_eigen};
+use crate::math::parallel::vectorised;
+use crate::math::random::{Purpose, stream};
+use crate::math::sparse::Csr;
 use crate::{Progress, Result};
 use ndarray::{Array2, Axis};
 use rand::RngExt;
@@ -52,7 +52,7 @@ struct Transitions<'a> {
 impl<'a> Transitions<'a> {
     fn new(graph: &'a Csr) -> Self {
         let densities = graph.row_sums();
-        let scale = |(row, density): (&[crate::sparse::Entry], &f64)| {
+        let scale = |(row, density): (&[crate::math::sparse::Entry], &f64)| {
             let degree: f64 =
                 row.iter().map(|edge| f64::from(edge.value) / densities[edge.index()]).sum();
             1.0 / (density * degree).sqrt()

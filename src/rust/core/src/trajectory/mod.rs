@@ -4,10 +4,10 @@ mod diffusion;
 mod pieces;
 mod scale;
 
-use crate::distance::{Panels, point};
-use crate::neighbours::Neighbours;
-use crate::pca::column_means;
-use crate::random::{Purpose, stream, subset};
+use crate::math::distance::{Panels, point};
+use crate::math::neighbours::Neighbours;
+use crate::math::pca::column_means;
+use crate::math::random::{Purpose, stream, subset};
 use crate::{Progress, Result};
 use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
@@ -22,6 +22,7 @@ const FINALISTS: usize = 512;
 const MEASURED: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct TrajectorySettings {
     pub psm_neighbors: NonZeroUsize,
     /// Successive cells span at most this many times their even share of the map. At least 1.

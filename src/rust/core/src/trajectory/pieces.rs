@@ -1,8 +1,8 @@
 //! The connected pieces of a neighbour graph, and the bridges that chain them to the root.
 
-use crate::distance::{Panels, point};
-use crate::kmeans::group_means;
-use crate::sparse::{Csr, Entry};
+use crate::math::distance::{Panels, point};
+use crate::math::kmeans::group_means;
+use crate::math::sparse::{Csr, Entry};
 use crate::{Progress, Result};
 use ndarray::ArrayView2;
 

@@ -1,7 +1,7 @@
 //! The scale of the map. Diffusion hardly reaches a small, unlike group of cells, which would then
 //! take nearly all of the scale and leave the rest of the tissue at one value.
 
-use crate::order::{quantile, sorted};
+use crate::math::order::{quantile, sorted};
 
 /// Runs of equally many cells, in the order of their times.
 const RUNS: usize = 100;

@@ -1,0 +1,103 @@
+//! One mixture of the consensus, and the cells that all of them are fitted to.
+
+use crate::domains::merging::{Merged, Potts, merge_down};
+use crate::domains::mixture::{Fitting, Mixture};
+use crate::math::dense::select;
+use crate::math::kmeans::Points;
+use crate::math::order::pick;
+use crate::math::pca::{self, Projection};
+use crate::math::random::{Purpose, stream};
+use crate::space::{Tiles, Tiling, Tissue};
+use crate::{Progress, Result};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
+use rand::RngExt;
+use std::ops::RangeInclusive;
+
+/// A mixture sees this many leading components of the embedding. How many hold signal differs
+/// between tissues, so the mixtures hedge over a range.
+const DIMS: RangeInclusive<usize> = 6..=20;
+/// Components are divided by this power of their deviation. At 0 the k-means start would hear only
+/// the strongest, and at 1 it would hear noise as loudly.
+const WHITENING: f32 = 0.5;
+/// The ridge keeps a mixture from splitting along an axis with almost no spread. The tolerance is
+/// loose, since the consensus evens out what one mixture leaves unfinished.
+const FITTING: Fitting = Fitting { ridge: 0.03, tolerance: 2e-3 };
+/// Cells in a tile of the subsample: few, to cover the tissue, and enough to hold some edges.
+const CELLS_PER_TILE: usize = 16;
+
+pub(super) struct Subsample {
+    pub tiles: Tiles,
+    /// From the embedding to `rows`.
+    pub projection: Projection,
+    /// Cells x dimensions, and its transpose.
+    pub rows: Array2<f32>,
+    pub columns: Array2<f32>,
+    states: Vec<u32>,
+    pub seed: i32,
+}
+
+impl Subsample {
+    /// `embedding` is in the caller's order, and `states` in the layout's.
+    pub fn draw(
+        embedding: ArrayView2<f32>,
+        states: &[u32],
+        tissue: &Tissue,
+        budget: usize,
+        seed: i32,
+    ) -> Result<Self> {
+        let tiling = Tiling { budget, cells_per_tile: CELLS_PER_TILE, border: 0 };
+        let tiles = Tiles::sample(&tissue.adjacency, tiling, &mut stream(seed, Purpose::Tiles, 1));
+        let points = select(embedding, &pick(&tissue.layout.order, &tiles.cells));
+        let pca::Components { mut projection, scores } = pca::of_dense(points, *DIMS.end())?;
+        let deviations = scores.std_axis(Axis(0), 0.0);
+        let floor = (1e-4 * deviations[0]).max(1e-20);
+        let scales = deviations.mapv(|deviation| deviation.max(floor).powf(-WHITENING));
+        projection.axes *= &scales;
+        let rows = scores * &scales;
+        Ok(Self {
+            columns: rows.t().as_standard_layout().into_owned(),
+            states: pick(states, &tiles.cells),
+            tiles,
+            projection,
+            rows,
+            seed,
+        })
+    }
+}
+
+pub(super) struct Member {
+    mixture: Mixture,
+    /// How its components became its domains.
+    pub merged: Merged,
+}
+
+impl Member {
+    /// `index` seeds the member's own choices: its dimensions, its components and its start.
+    pub fn learn(
+        cells: &Subsample,
+        index: usize,
+        components: RangeInclusive<usize>,
+        domains: usize,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let mut rng = stream(cells.seed, Purpose::Clustering, index + 1);
+        let dims = rng.random_range(DIMS).min(cells.rows.ncols());
+        let count = rng.random_range(components).min(cells.rows.nrows());
+        let (rows, columns) =
+            (cells.rows.slice(s![.., ..dims]), cells.columns.slice(s![..dims, ..]));
+        let start = Points::new(rows).kmeans(count, 3, &mut rng, progress)?.assignment.labels;
+        let (mixture, _) = Mixture::fit(columns, &start, count, FITTING, progress)?;
+        let memberships = mixture.e_step(columns).0.reversed_axes();
+        let memberships = memberships.as_standard_layout();
+        let mut potts = Potts::new(memberships.view(), &cells.states, &cells.tiles.adjacency);
+        Ok(Self { mixture, merged: merge_down(&mut potts, count, domains, progress)? })
+    }
+
+    /// Adds, for each column of `points`, its membership of each domain to that domain's row.
+    pub fn add_memberships(&self, points: ArrayView2<f32>, mut domains: ArrayViewMut2<f32>) {
+        let (components, _) = self.mixture.e_step(points.slice(s![..self.mixture.dims(), ..]));
+        for (component, &domain) in components.rows().into_iter().zip(&self.merged.labels) {
+            domains.row_mut(domain).scaled_add(1.0, &component);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Log-normalisation: cells are scaled to one total and logged, and genes are chosen and scaled.
+
+use super::gene_sums::Moments;
+use super::{Counts, FeatureSettings, GeneRule, variable_genes};
+use crate::math::order::median;
+use crate::math::sparse::{Csr, Entry};
+use crate::space::LearningSet;
+use crate::{Error, Progress, Result};
+use ndarray::Array1;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+/// In counts of the median cell. A smaller one makes too much of the step from no count to one.
+const PSEUDOCOUNT: f64 = 3.0;
+
+/// Where a fit's genes are in one matrix.
+pub(crate) struct GeneRows {
+    /// The row of each chosen gene, if the matrix has it.
+    pub chosen: Vec<Option<usize>>,
+    /// Whether each row of the matrix adds to a cell's total.
+    pub counted: Vec<bool>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Normaliser {
+    /// What each cell's total is scaled to.
+    pub total: f64,
+    /// What each chosen gene is divided by, once it is logged.
+    pub deviations: Array1<f64>,
+    /// The most that a gene can then be.
+    pub cap: Option<f64>,
+}
+
+fn total_of(counts: Counts, cell: usize, counted: &[bool]) -> f64 {
+    counts.cell(cell).filter(|&(gene, _)| counted[gene]).map(|(_, value)| value).sum()
+}
+
+fn totals(counts: Counts, counted: &[bool]) -> Vec<f64> {
+    (0..counts.cells()).into_par_iter().map(|cell| total_of(counts, cell, counted)).collect()
+}
+
+/// What brings a cell's `total` to `target`.
+fn size_factor(total: f64, target: f64) -> f64 {
+    if total > 0.0 { target / total } else { 0.0 }
+}
+
+fn log_normalised(counts: Counts, value: f64, size_factor: f64) -> f64 {
+    if counts.matrix.logged { value } else { f64::from(((1.0 + value * size_factor) as f32).ln()) }
+}
+
+impl Normaliser {
+    /// `counts` are those of the `cells`. Genes in `chosen` replace the variable genes.
+    pub(super) fn learn(
+        counts: Counts,
+        cells: &LearningSet,
+        chosen: Option<&[usize]>,
+        settings: &FeatureSettings,
+        progress: &Progress,
+    ) -> Result<(Self, GeneRows)> {
+        progress.begin("Choosing genes")?;
+        let min_cells = settings.min_cells.get();
+        let detections = counts.gene_sums(progress, |_, _, _| [1.0])?;
+        let mut counted: Vec<bool> =
+            detections.iter().map(|[cells]| *cells >= min_cells as f64).collect();
+        chosen.unwrap_or_default().iter().for_each(|&gene| counted[gene] = true);
+        let candidates: Vec<usize> = (0..counted.len()).filter(|&gene| counted[gene]).collect();
+
+        let totals = totals(counts, &counted);
+        let total = settings.scale_factor.unwrap_or_else(|| {
+            median(totals.iter().copied().filter(|&total| total > 0.0)).unwrap_or(1.0) / PSEUDOCOUNT
+        });
+        let factors: Vec<f64> = totals.iter().map(|&own| size_factor(own, total)).collect();
+        let moments = |genes: &[usize]| {
+            counts.moments(genes, progress, |cell, value| {
+                log_normalised(counts, value, factors[cell])
+            })
+        };
+        let for_genes = |genes: &[usize]| -> Result<(Self, GeneRows)> {
+            let deviation =
+                |gene: Moments| if gene.variance > 0.0 { gene.variance.sqrt() } else { 1.0 };
+            let deviations = match settings.scale_max {
+                Some(_) => moments(genes)?.into_iter().map(deviation).collect(),
+                None => Array1::ones(genes.len()),
+            };
+            let chosen = genes.iter().copied().map(Some).collect();
+            let rows = GeneRows { chosen, counted: counted.clone() };
+            Ok((Self { total, deviations, cap: settings.scale_max }, rows))
+        };
+
+        let wanted = settings.n_features.get();
+        let genes = match (chosen, settings.gene_rule) {
+            (Some(chosen), _) => chosen.to_vec(),
+            (_, GeneRule::CellRanger | GeneRule::SeuratV3) if candidates.len() <= wanted => {
+                candidates
+            }
+            (_, GeneRule::CellRanger) => {
+                variable_genes::cell_ranger(&candidates, &moments(&candidates)?, wanted)
+            }
+            (_, GeneRule::SeuratV3) => {
+                variable_genes::seurat_v3(counts, &candidates, wanted, progress)?
+            }
+            (_, GeneRule::Spatial) => {
+                let (normaliser, rows) = for_genes(&candidates)?;
+                let values = normaliser.apply(counts, &rows, progress)?;
+                variable_genes::spatial(&candidates, &values, cells, wanted, progress)?
+            }
+        };
+        if genes.iter().all(|&gene| detections[gene] == [0.0]) {
+            return Err(Error::input(
+                format!("None of the genes is detected in {min_cells} or more cells."),
+                "Check the counts and `features`, or lower `min.cells`.",
+            ));
+        }
+        for_genes(&genes)
+    }
+
+    /// Cells x chosen genes.
+    pub(super) fn apply(
+        &self,
+        counts: Counts,
+        rows: &GeneRows,
+        progress: &Progress,
+    ) -> Result<Csr> {
+        let mut columns = vec![None; counts.matrix.genes];
+        for (column, row) in rows.chosen.iter().enumerate() {
+            row.inspect(|&row| columns[row] = Some(column));
+        }
+        let (cap, in_order) = (self.cap.unwrap_or(f64::INFINITY), rows.chosen.is_sorted());
+        Csr::from_rows((counts.cells(), rows.chosen.len()), progress, |cell, entries| {
+            let factor = size_factor(total_of(counts, cell, &rows.counted), self.total);
+            entries.extend(counts.cell(cell).filter_map(|(row, value)| {
+                let column = columns[row]?;
+                let scaled = log_normalised(counts, value, factor) / self.deviations[column];
+                Some(Entry::new(column, scaled.min(cap) as f32))
+            }));
+            if !in_order {
+                entries.sort_unstable_by_key(|entry| entry.column);
+            }
+        })
+    }
+
+    /// Each chosen gene's mean count, once the cells' totals are scaled.
+    pub(super) fn mean_counts(
+        &self,
+        counts: Counts,
+        rows: &GeneRows,
+        progress: &Progress,
+    ) -> Result<Array1<f64>> {
+        let totals = totals(counts, &rows.counted);
+        let sums = counts.gene_sums(progress, |cell, _, value| {
+            [value * size_factor(totals[cell], self.total)]
+        })?;
+        let filled = totals.iter().filter(|&&total| total > 0.0).count().max(1) as f64;
+        Ok(rows.chosen.iter().map(|row| row.map_or(0.0, |row| sums[row][0] / filled)).collect())
+    }
+}

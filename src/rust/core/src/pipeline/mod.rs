@@ -1,0 +1,220 @@
+//! From counts and positions to an embedding, one stage after another.
+//!
+//! [`embed`] is the only place that knows the order of the stages. A fit learns each stage just
+//! before it is applied, and a prediction takes each from a model.
+
+use crate::domains::{Annotation, Labeller, states};
+use crate::embed::nn::Hardware;
+use crate::embed::{Embedder, History, NetworkSettings, Schedule, Trainer};
+use crate::features::{FeatureSettings, Features, GeneRows, Source, Values};
+use crate::integrate::Integration;
+use crate::math::order::{inverse, pick};
+use crate::space::{GraphSettings, LearningSet, Positions, Tissue};
+use crate::{Error, Progress, Result};
+use candle_core::Device;
+use ndarray::{Array2, ArrayView2};
+use serde::{Deserialize, Serialize};
+use std::num::NonZeroUsize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FitSettings {
+    pub graph: GraphSettings,
+    pub features: FeatureSettings,
+    /// Whether to shift the batches' components onto each other.
+    pub correct_batches: bool,
+    pub network: NetworkSettings,
+    pub schedule: Schedule,
+    /// Learn from tiles of about this many cells in all; from every cell when absent.
+    pub sample_size: Option<NonZeroUsize>,
+    pub seed: i32,
+}
+
+/// All that is needed to embed cells. Its layout is a stored format: see [`crate::stored`].
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stages {
+    pub graph: GraphSettings,
+    pub features: Features,
+    pub integration: Option<Integration>,
+    pub embedder: Embedder,
+    pub seed: i32,
+}
+
+/// All that is needed to label cells.
+#[derive(Deserialize, Serialize)]
+pub struct Model {
+    pub stages: Stages,
+    pub labeller: Labeller,
+}
+
+/// A value for each cell, in the caller's order.
+pub struct Cells {
+    /// Cells x dimensions.
+    pub embedding: Array2<f32>,
+    /// Whether a cell has both counts and a spatial neighbour. Others embed as outliers.
+    pub grounded: Vec<bool>,
+    /// Each cell's own kind of expression, where the features are principal components.
+    pub states: Option<Vec<u32>>,
+}
+
+pub struct Embedded {
+    pub cells: Cells,
+    /// As they were applied to these cells.
+    pub stages: Stages,
+    /// The row in the counts of each of the features' genes.
+    pub genes: Vec<Option<usize>>,
+    pub mean_neighbours: f64,
+}
+
+pub struct Fit {
+    pub embedded: Embedded,
+    pub history: History,
+    /// The cells that the stages were learnt from.
+    pub learning_cells: usize,
+}
+
+/// Genes in `chosen`, which ascend, replace the variable ones.
+pub fn fit(
+    counts: &dyn Source,
+    positions: Positions,
+    chosen: Option<&[usize]>,
+    settings: &FitSettings,
+    hardware: &Hardware,
+    progress: &Progress,
+) -> Result<Fit> {
+    let tissue = Tissue::new(positions, &settings.graph, progress)?;
+    let budget = settings.sample_size.map_or(usize::MAX, NonZeroUsize::get);
+    let cells = LearningSet::draw(&tissue, budget, settings.seed);
+    let (device, seed) = (&hardware.device, settings.seed);
+    let run = Run { counts, tissue: &tissue, graph: settings.graph, seed, device, progress };
+    let mut learner = Learner { settings, chosen, cells: &cells, history: None };
+    Ok(Fit {
+        embedded: embed(&mut learner, &run)?,
+        history: learner.history.ok_or(Error::internal("no network was trained"))?,
+        learning_cells: cells.tiles.core.len(),
+    })
+}
+
+impl Model {
+    /// `genes` has the row in the counts of each of the model's genes.
+    pub fn predict(
+        &self,
+        counts: &dyn Source,
+        positions: Positions,
+        genes: &[Option<usize>],
+        correct_batches: bool,
+        progress: &Progress,
+    ) -> Result<(Embedded, Annotation)> {
+        let Stages { graph, seed, .. } = self.stages;
+        if genes.len() != self.stages.features.normaliser.deviations.len() {
+            return Err(Error::damaged_model());
+        }
+        let tissue = Tissue::new(positions, &graph, progress)?;
+        let run = Run { counts, tissue: &tissue, graph, seed, device: &Device::Cpu, progress };
+        let embedded =
+            embed(&mut Predictor { stages: &self.stages, genes, correct_batches }, &run)?;
+        let Cells { embedding, states, .. } = &embedded.cells;
+        let annotation =
+            self.labeller.apply(embedding.view(), states.as_deref(), &tissue, seed, progress)?;
+        Ok((embedded, annotation))
+    }
+}
+
+/// What every stage of one fit or prediction works on.
+struct Run<'a> {
+    counts: &'a dyn Source,
+    tissue: &'a Tissue,
+    graph: GraphSettings,
+    seed: i32,
+    device: &'a Device,
+    progress: &'a Progress,
+}
+
+/// Where each stage comes from, given the output of the one before it.
+trait StageSource {
+    fn features(&self, run: &Run) -> Result<(Features, GeneRows)>;
+    fn integration(&self, scores: ArrayView2<f32>, run: &Run) -> Result<Option<Integration>>;
+    fn embedder(&mut self, values: &Values, run: &Run) -> Result<Embedder>;
+}
+
+fn embed(source: &mut impl StageSource, run: &Run) -> Result<Embedded> {
+    let Run { counts, tissue, graph, seed, device, progress } = *run;
+    let (features, gene_rows) = source.features(run)?;
+    let mut cells = features.apply(counts, &gene_rows, &tissue.layout, progress)?;
+
+    let mut integration = None;
+    if let Values::Components(scores) = &mut cells.values {
+        integration = source.integration(scores.view(), run)?;
+        integration.iter().for_each(|integration| integration.apply(scores, &tissue.batches));
+    }
+
+    let embedder = source.embedder(&cells.values, run)?;
+    let places = inverse(&tissue.layout.order);
+    let states = cells.values.components().map(|scores| states::of(scores.view(), seed, progress));
+    let is_grounded =
+        |&place: &usize| cells.has_counts[place] && !tissue.adjacency.row(place).is_empty();
+    Ok(Embedded {
+        cells: Cells {
+            states: states.transpose()?.map(|states| pick(&states, &places)),
+            embedding: embedder.apply(&cells.values, tissue, device, progress)?,
+            grounded: places.iter().map(is_grounded).collect(),
+        },
+        stages: Stages { graph, features, integration, embedder, seed },
+        genes: gene_rows.chosen,
+        mean_neighbours: tissue.adjacency.entries.len() as f64 / places.len() as f64,
+    })
+}
+
+/// Learns each stage from the tissue.
+struct Learner<'a> {
+    settings: &'a FitSettings,
+    chosen: Option<&'a [usize]>,
+    cells: &'a LearningSet,
+    history: Option<History>,
+}
+
+impl StageSource for Learner<'_> {
+    fn features(&self, run: &Run) -> Result<(Features, GeneRows)> {
+        Features::learn(run.counts, self.cells, self.chosen, &self.settings.features, run.progress)
+    }
+
+    fn integration(&self, scores: ArrayView2<f32>, run: &Run) -> Result<Option<Integration>> {
+        let learn = || Integration::learn(scores, run.tissue, run.seed, run.progress);
+        self.settings.correct_batches.then(learn).transpose()
+    }
+
+    fn embedder(&mut self, values: &Values, run: &Run) -> Result<Embedder> {
+        let Run { seed, device, progress, .. } = *run;
+        let schedule = &self.settings.schedule;
+        let trainer = Trainer { cells: self.cells, schedule, seed, device, progress };
+        let (embedder, history) = Embedder::learn(values, &self.settings.network, &trainer)?;
+        self.history = Some(history);
+        Ok(embedder)
+    }
+}
+
+/// Takes each stage from a model, adapted to the new tissue's genes, depth and batches.
+struct Predictor<'a> {
+    stages: &'a Stages,
+    genes: &'a [Option<usize>],
+    correct_batches: bool,
+}
+
+impl StageSource for Predictor<'_> {
+    fn features(&self, run: &Run) -> Result<(Features, GeneRows)> {
+        self.stages.features.adapt(run.counts, &run.tissue.layout, self.genes, run.progress)
+    }
+
+    fn integration(&self, scores: ArrayView2<f32>, run: &Run) -> Result<Option<Integration>> {
+        let fitted = self.stages.integration.as_ref().filter(|_| self.correct_batches);
+        fitted.map(|fitted| fitted.adapt(scores, run.tissue, run.seed, run.progress)).transpose()
+    }
+
+    fn embedder(&mut self, _: &Values, _: &Run) -> Result<Embedder> {
+        Ok(self.stages.embedder.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests;

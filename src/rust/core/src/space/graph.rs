@@ -1,0 +1,89 @@
+//! The spatial graph. No edge joins two samples.
+
+use super::alpha;
+use super::layout::{Layout, Point};
+use super::search::Search;
+use crate::math::sparse::{Csr, Entry};
+use crate::{Error, Progress, Result};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use std::num::NonZeroUsize;
+
+/// A radius that gives more was meant in another unit, and its graph would exhaust the memory.
+const MAX_MEAN_NEIGHBOURS: usize = 1000;
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GraphKind {
+    Alpha,
+    Knn,
+    Radius,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct GraphSettings {
+    pub graph: GraphKind,
+    pub k: NonZeroUsize,
+    /// In the unit of the coordinates; derived from `k` when absent.
+    pub radius: Option<f64>,
+}
+
+impl Layout {
+    /// The symmetric adjacency matrix, without loops, in this layout's order.
+    pub(crate) fn graph(&self, settings: &GraphSettings, progress: &Progress) -> Result<Csr> {
+        progress.begin("Building the spatial graph")?;
+        let parts = self.samples.par_iter().map(|sample| {
+            // Two steps of slack keep a neighbour that lay exactly at the radius before rounding.
+            let radius = settings.radius.map(|radius| radius / sample.step + 2.0);
+            sample_graph(&self.points[sample.cells.clone()], settings, radius, progress)
+        });
+        let mut graph = Csr::empty(self.order.len());
+        for (part, sample) in parts.collect::<Result<Vec<_>>>()?.iter().zip(&self.samples) {
+            let shift = |entry: &Entry| Entry::new(entry.index() + sample.cells.start, 1.0);
+            part.iter().for_each(|row| graph.push_row(row.iter().map(shift)));
+        }
+        if graph.entries.is_empty() {
+            return Err(Error::input(
+                "No cell has a spatial neighbour.",
+                "Raise `radius`, which is in the unit of the coordinates, or check `sample.by`.",
+            ));
+        }
+        graph.symmetrised(progress, f32::max)
+    }
+}
+
+/// One sample's edges, each in at least one direction.
+fn sample_graph(
+    points: &[Point],
+    settings: &GraphSettings,
+    radius: Option<f64>,
+    progress: &Progress,
+) -> Result<Csr> {
+    let (search, k, shape) = (Search::new(points)?, settings.k.get(), (points.len(), points.len()));
+    let edge = |other: usize| Entry::new(other, 1.0);
+    match settings.graph {
+        GraphKind::Alpha => {
+            let radius = radius.map_or_else(|| search.mean_distance(k, progress), Ok)?;
+            alpha::skeleton(points, radius, progress)
+        }
+        GraphKind::Knn => Csr::from_rows(shape, progress, |cell, entries| {
+            entries.extend(search.nearest(cell, k).into_iter().map(|(other, _)| edge(other)));
+        }),
+        GraphKind::Radius => {
+            let radius = radius.unwrap_or_else(|| search.radius_holding(k));
+            let mean = search.mean_count_within(radius);
+            if mean > MAX_MEAN_NEIGHBOURS {
+                return Err(Error::input(
+                    format!(
+                        "The radius gives a cell about {mean} neighbours; the limit is {MAX_MEAN_NEIGHBOURS}."
+                    ),
+                    "Lower `radius`, which is in the unit of the coordinates, or use `graph = \"knn\"`.",
+                ));
+            }
+            Csr::from_rows(shape, progress, |cell, entries| {
+                entries.extend(search.within(cell, radius).map(edge));
+            })
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The cells' positions, in the order that every stage works in.
+
+use crate::math::order::pick;
+use ndarray::ArrayView2;
+use rayon::prelude::*;
+use std::ops::Range;
+
+pub(super) type Point = [f64; 3];
+
+/// Steps across a sample's longest side. Positions are rounded to them, so that neither the unit
+/// nor the origin of the coordinates can break a tie between distances.
+const STEPS: f64 = (1 << 24) as f64;
+/// Steps in a coarse step, which is fine enough for the order of cells and for the penalty.
+const COARSE: f64 = 256.0;
+
+/// One sample's run of cells in the layout.
+pub(super) struct Sample {
+    pub cells: Range<usize>,
+    /// The length of a step in the unit of the coordinates.
+    pub step: f64,
+}
+
+/// Cells by sample, then along a Z curve: neighbours are close in memory, and the input's order
+/// does not matter.
+pub struct Layout {
+    /// The input's index of each cell.
+    pub(crate) order: Vec<usize>,
+    pub(super) points: Vec<Point>,
+    pub(super) samples: Vec<Sample>,
+}
+
+impl Layout {
+    /// `coordinates` is cells x 2 or cells x 3, and finite.
+    pub fn new(coordinates: ArrayView2<f64>, sample_of: &[usize]) -> Self {
+        let mut by_sample: Vec<usize> = (0..sample_of.len()).collect();
+        by_sample.sort_by_key(|&cell| sample_of[cell]);
+        let (mut order, mut points, mut samples) = (Vec::new(), Vec::new(), Vec::new());
+        for cells in by_sample.chunk_by(|&a, &b| sample_of[a] == sample_of[b]) {
+            let (mut origin, mut extent) = ([0.0; 3], f64::MIN_POSITIVE * STEPS);
+            for (origin, axis) in origin.iter_mut().zip(coordinates.columns()) {
+                let values = cells.iter().map(|&cell| axis[cell]);
+                *origin = values.clone().fold(f64::MAX, f64::min);
+                extent = extent.max(values.fold(f64::MIN, f64::max) - *origin);
+            }
+            let step = extent / STEPS;
+            let place = |&cell: &usize| {
+                // Not a half: a regular grid would put whole rows on the rounding boundary.
+                let round =
+                    |axis: usize, value: &f64| ((value - origin[axis]) / step + 0.4871).floor();
+                let point: Point = std::array::from_fn(|axis| {
+                    coordinates.get((cell, axis)).map_or(0.0, |value| round(axis, value))
+                });
+                (z_curve(point), cell, point)
+            };
+            let mut placed: Vec<_> = cells.par_iter().map(place).collect();
+            placed.par_sort_unstable_by_key(|&(key, cell, _)| (key, cell));
+            samples.push(Sample { cells: order.len()..order.len() + cells.len(), step });
+            order.extend(placed.iter().map(|placed| placed.1));
+            points.extend(placed.iter().map(|placed| placed.2));
+        }
+        Self { order, points, samples }
+    }
+
+    pub(crate) fn sample_ranges(&self) -> Vec<Range<usize>> {
+        self.samples.iter().map(|sample| sample.cells.clone()).collect()
+    }
+
+    /// Some of the cells, which ascend.
+    pub(crate) fn select(&self, cells: &[usize]) -> Self {
+        let rank = |cell: usize| cells.partition_point(|&other| other < cell);
+        let samples = self.samples.iter().map(|sample| Sample {
+            cells: rank(sample.cells.start)..rank(sample.cells.end),
+            step: sample.step,
+        });
+        Self {
+            order: pick(&self.order, cells),
+            points: pick(&self.points, cells),
+            samples: samples.filter(|sample| !sample.cells.is_empty()).collect(),
+        }
+    }
+
+    /// Positions as shares of their sample's longest side.
+    pub(crate) fn unit_positions(&self) -> Vec<[f32; 3]> {
+        let unit = |steps: f64| ((steps / COARSE).round() * COARSE / STEPS) as f32;
+        self.points.iter().map(|point| point.map(unit)).collect()
+    }
+}
+
+/// The place of a point along the Z-order (Morton) curve, which keeps near points near in a list.
+fn z_curve(point: Point) -> u64 {
+    let coarse = point.map(|steps| (steps / COARSE).round() as u64);
+    let bits = (0..17).rev().flat_map(|bit| coarse.map(|axis| (axis >> bit) & 1));
+    bits.fold(0, |key, bit| key << 1 | bit)
+}
