@@ -2,7 +2,8 @@
 # samples; whatever belongs to a cell is therefore stored where it follows a subset.
 
 #' @export
-read_container.SingleCellExperiment <- function(object, assay, layer, verbose, call) {
+read_container.SingleCellExperiment <- function(object, assay, layer, context) {
+  call <- context$call
   assays <- SummarizedExperiment::assayNames(object)
   if (length(assays) == 0) {
     cli::cli_abort(c("{.arg object} has no named assay.", i = "Add the counts as {.val counts}."), call = call)
@@ -11,15 +12,15 @@ read_container.SingleCellExperiment <- function(object, assay, layer, verbose, c
   assay <- assay %||% layer %||% c(intersect(c("counts", "logcounts"), assays), "counts")[1]
   check(assay, one_of(assays), call = call)
   metadata <- SummarizedExperiment::colData(object)
-  found <- list(
-    counts = SummarizedExperiment::assay(object, assay), logged = is_logged(assay), layer = assay,
+  container <- list(
+    counts = readable(SummarizedExperiment::assay(object, assay), call), logged = is_logged(assay), layer = assay,
     cells = seq_len(ncol(object)), n_cells = ncol(object), metadata = metadata, sample = metadata[["sample_id"]]
   )
   if (methods::is(object, "SpatialExperiment") && ncol(SpatialExperiment::spatialCoords(object)) > 0) {
-    found$coords <- SpatialExperiment::spatialCoords(object)
-    found$y_down <- NROW(SpatialExperiment::imgData(object)) > 0
+    container$coords <- SpatialExperiment::spatialCoords(object)
+    container$y_down <- NROW(SpatialExperiment::imgData(object)) > 0
   }
-  found
+  container
 }
 
 #' @export
@@ -27,6 +28,9 @@ cell_table.SingleCellExperiment <- function(object) SummarizedExperiment::colDat
 
 #' @export
 gene_table.SingleCellExperiment <- function(object, assay) SummarizedExperiment::rowData(object)
+
+#' @export
+own_columns.SingleCellExperiment <- function(object, fit_name) prefixed_columns(fit_name)
 
 #' @export
 stored_records.SingleCellExperiment <- function(object) S4Vectors::metadata(object)[["SpaceFlowR"]]
@@ -46,15 +50,15 @@ stored_embedding.SingleCellExperiment <- function(object, name, record) {
 
 #' @export
 stored_positions.SingleCellExperiment <- function(object, fit) {
-  list2DF(lapply(as.list(SingleCellExperiment::int_colData(object)[[position_column(fit$name)]]), `[`, fit$cells))
+  take_rows(list2DF(as.list(SingleCellExperiment::int_colData(object)[[position_column(fit$name)]])), fit$cells)
 }
 
 #' @export
-write_embedding.SingleCellExperiment <- function(object, fit, tissue) {
+write_embedding.SingleCellExperiment <- function(object, fit, assay) {
   embedding <- spread(fit$embedding, fit$cells, ncol(object))
   rownames(embedding) <- colnames(object)
   SingleCellExperiment::reducedDim(object, fit$name) <- embedding
-  positions <- lapply(cbind(position_table(tissue), id = factor(fit$record$id)), spread, fit$cells, ncol(object))
+  positions <- lapply(cbind(fit$positions, id = factor(fit$record$id)), spread, fit$cells, ncol(object))
   SingleCellExperiment::int_colData(object)[[position_column(fit$name)]] <- S4Vectors::DataFrame(positions)
   records <- stored_records(object)
   # `cbind()` keeps each part's entry, and the later ones would never be read.
@@ -67,9 +71,14 @@ write_embedding.SingleCellExperiment <- function(object, fit, tissue) {
 }
 
 #' @export
-write_columns.SingleCellExperiment <- function(object, fit, columns, call) {
-  for (name in names(columns)) object[[name]] <- spread(columns[[name]], fit$cells, ncol(object))
-  S4Vectors::metadata(object)$SpaceFlowR[[fit$name]] <- fit$record
+write_columns.SingleCellExperiment <- function(object, columns, cells) {
+  for (name in names(columns)) object[[name]] <- spread(columns[[name]], cells, ncol(object))
+  object
+}
+
+#' @export
+write_record.SingleCellExperiment <- function(object, name, record) {
+  S4Vectors::metadata(object)$SpaceFlowR[[name]] <- record
   object
 }
 

@@ -1,7 +1,8 @@
 # A genes x cells matrix goes in, and a list of class `spaceflow_fit` comes out.
 
 #' @export
-read_container.default <- function(object, assay, layer, verbose, call) {
+read_container.default <- function(object, assay, layer, context) {
+  call <- context$call
   if (length(dim(object)) != 2) {
     cli::cli_abort(c(
       "{.arg object} must be a Seurat object, a SpatialExperiment or a matrix, not {.obj_type_friendly {object}}.",
@@ -10,21 +11,30 @@ read_container.default <- function(object, assay, layer, verbose, call) {
   }
   check(assay, rule("NULL for a matrix", is.null), call = call)
   check(layer, optional(one_of("counts", "data")), call = call)
-  list(counts = object, logged = identical(layer, "data"), cells = seq_len(ncol(object)), n_cells = ncol(object))
+  list(
+    counts = readable(object, call), logged = identical(layer, "data"), cells = seq_len(ncol(object)),
+    n_cells = ncol(object)
+  )
 }
 
 #' @export
 cell_names.spaceflow_fit <- function(object) rownames(object$embedding)
 
 #' @export
-cell_table.spaceflow_fit <- function(object) unclass(object)[lengths(object) == nrow(object$embedding)]
+holds_counts.spaceflow_fit <- function(object) FALSE
 
 #' @export
-column_name.spaceflow_fit <- function(object, fit_name, part) part
+cell_table.spaceflow_fit <- function(object) {
+  is_column <- function(values) is.atomic(values) && is.null(dim(values)) && length(values) == nrow(object$embedding)
+  list2DF(Filter(is_column, unclass(object)[!names(object) %in% attr(object, "record")]), nrow(object$embedding))
+}
 
 #' @export
-reserved_columns.spaceflow_fit <- function(object, fit) {
-  c("embedding", "confidence", "psm", "positions", "reduction", names(fit$record))
+own_columns.default <- function(object, fit_name) c(domain = "domain", confidence = "confidence", psm = "psm")
+
+#' @export
+reserved_names.spaceflow_fit <- function(object) {
+  c("embedding", "positions", "reduction", attr(object, "record"), "parts", "clusterings", "diagnostics")
 }
 
 #' @export
@@ -42,14 +52,18 @@ stored_embedding.spaceflow_fit <- function(object, name, record) {
 stored_positions.spaceflow_fit <- function(object, fit) object$positions
 
 #' @export
-write_embedding.default <- function(object, fit, tissue) {
-  parts <- list(embedding = fit$embedding, positions = position_table(tissue), reduction = fit$name)
+write_embedding.default <- function(object, fit, assay) {
+  parts <- list(embedding = fit$embedding, positions = fit$positions, reduction = fit$name)
   structure(parts, class = "spaceflow_fit")
 }
 
 #' @export
-write_columns.spaceflow_fit <- function(object, fit, columns, call) {
-  structure(override(object, c(columns, fit$record)), record = names(fit$record))
+write_columns.spaceflow_fit <- function(object, columns, cells) override(object, columns)
+
+#' @export
+write_record.spaceflow_fit <- function(object, name, record) {
+  object[setdiff(attr(object, "record"), names(record))] <- NULL
+  structure(override(object, record), record = names(record))
 }
 
 method_titles <- c(spaceflow = "SpaceFlow", stdgcc = "stDGCC")

@@ -1,16 +1,19 @@
 # Seurat objects. Cells are matched by name.
 
 #' @export
-read_container.Seurat <- function(object, assay, layer, verbose, call) {
+read_container.Seurat <- function(object, assay, layer, context) {
+  call <- context$call
   rlang::check_installed("Seurat", "to read a Seurat object.", call = call)
-  assay <- check(assay %||% raw_assay(object, verbose), one_of(names(object@assays)), "assay", call)
-  found <- read_layers(object@assays[[assay]], layer, verbose, call)
-  cells <- match_unique(colnames(found$counts), cell_names(object))
+  assay <- check(assay %||% raw_assay(object, context), one_of(names(object@assays)), "assay", call)
+  values <- read_layers(object@assays[[assay]], layer, context)
+  cells <- match_unique(colnames(values$counts), cell_names(object))
   lacking <- ncol(object@assays[[assay]]) - length(cells)
-  if (lacking > 0) note(verbose, "Leaving out {big(lacking)} of the assay's cells, which the layer does not hold.")
+  if (lacking > 0) {
+    note(context, "cells_outside_layer", "Leaving out {big(lacking)} of the assay's cells, which the layer lacks.")
+  }
   c(
-    found, list(assay = assay, cells = cells, n_cells = nrow(object@meta.data), metadata = object@meta.data),
-    read_images(object, colnames(found$counts)) %||% list(sample = origins(object@meta.data$orig.ident[cells]))
+    values, list(assay = assay, cells = cells, n_cells = nrow(object@meta.data), metadata = object@meta.data),
+    read_images(object, colnames(values$counts)) %||% list(sample = origins(object@meta.data$orig.ident[cells]))
   )
 }
 
@@ -19,26 +22,29 @@ read_container.Seurat <- function(object, assay, layer, verbose, call) {
 origins <- function(identities) if (length(identities) >= 50 * length(unique(identities))) identities
 
 # The counts of an SCT assay are corrected ones, and an integrated assay has none.
-raw_assay <- function(object, verbose) {
+raw_assay <- function(object, context) {
   name <- SeuratObject::DefaultAssay(object)
   assay <- object@assays[[name]]
   source <- if (inherits(assay, "SCTAssay")) unlist(lapply(assay@SCTModel.list, methods::slot, "umi.assay"))[1]
   if (!isTRUE(source %in% names(object@assays))) {
-    if (!is.null(source)) note(verbose, "Using the corrected counts of {.val {name}}, since the raw ones are gone.")
+    if (!is.null(source)) {
+      note(context, "corrected_counts", "Using the corrected counts of {.val {name}}, since the raw ones are gone.")
+    }
     return(name)
   }
-  note(verbose, "Using the counts of the assay {.val {source}}, from which {.val {name}} was made.")
+  note(context, "raw_assay", "Using the counts of the assay {.val {source}}, from which {.val {name}} was made.")
   unname(source)
 }
 
-read_layers <- function(assay, layer, verbose, call) {
+read_layers <- function(assay, layer, context) {
+  call <- context$call
   layers <- SeuratObject::Layers(assay)
   parts_of <- function(name) if (name %in% layers) name else layers[startsWith(layers, paste0(name, "."))]
   check(layer, optional(string()), call = call)
   layer <- layer %||% if (length(parts_of("counts")) > 0) "counts" else "data"
   if (length(parts_of(layer)) == 0) check(layer, one_of(layers), call = call)
-  parts <- lapply(parts_of(layer), layer_matrix, assay)
-  counts <- if (length(parts) == 1) parts[[1]] else join_layers(parts, assay, verbose, call)
+  parts <- lapply(parts_of(layer), function(name) readable(layer_matrix(name, assay), call))
+  counts <- if (length(parts) == 1) parts[[1]] else join_layers(parts, assay, context)
   list(counts = counts, logged = is_logged(layer), layer = layer, n_layers = length(parts))
 }
 
@@ -51,14 +57,15 @@ layer_matrix <- function(name, assay) {
   `dimnames<-`(assay@layers[[name]], lapply(names, as.vector))
 }
 
-join_layers <- function(parts, assay, verbose, call) {
+join_layers <- function(parts, assay, context) {
+  call <- context$call
   genes <- Reduce(intersect, lapply(parts, rownames), rownames(assay))
   measured <- length(unique(unlist(lapply(parts, rownames))))
   if (length(genes) == 0) {
     cli::cli_abort(c("The layers share no gene.", i = "Give every section the same kind of gene names."), call = call)
   }
   if (length(genes) < measured) {
-    note(verbose, "Using the {big(length(genes))} of {big(measured)} genes that all layers share.")
+    note(context, "unshared_genes", "Using the {big(length(genes))} of {big(measured)} genes that all layers share.")
   }
   # Indexing copies the counts, even where it changes nothing.
   shared <- function(part) if (identical(rownames(part), genes)) part else part[genes, , drop = FALSE]
@@ -98,6 +105,9 @@ check_fit_name.Seurat <- function(object, name, call) {
 }
 
 #' @export
+own_columns.Seurat <- function(object, fit_name) prefixed_columns(fit_name)
+
+#' @export
 stored_records.Seurat <- function(object) object@tools[["SpaceFlowR"]]
 
 #' @export
@@ -110,19 +120,37 @@ stored_embedding.Seurat <- function(object, name, record) {
   list(embedding = embedding, cells = match_unique(rownames(embedding), cell_names(object)))
 }
 
+# Seurat neither subsets nor renames what a reduction keeps in `misc`. A cell's embedding does follow it, and so serves
+# to find its row there.
 fingerprints <- function(embedding) unname(embedding[, 1] + pi * embedding[, 2])
 
 #' @export
 stored_positions.Seurat <- function(object, fit) {
-  positions <- object@reductions[[fit$name]]@misc$positions
-  rows <- match_unique(rownames(fit$embedding), positions$cell)
-  # Renamed cells still have their embedding.
-  if (anyNA(rows)) rows <- match(fingerprints(fit$embedding), positions$fingerprint)
-  if (!anyNA(rows)) list2DF(lapply(positions, `[`, rows))
+  stored <- object@reductions[[fit$name]]@misc$positions
+  prints <- fingerprints(fit$embedding)
+  rows <- match_unique(rownames(fit$embedding), stored$cell)
+  was_edited <- !anyNA(rows) && !identical(prints, stored$fingerprint) && !all(prints %in% stored$fingerprint)
+  if (!was_edited && !identical(prints, stored$fingerprint[rows])) rows <- match_fingerprints(prints, stored)
+  if (!anyNA(rows)) take_rows(stored[setdiff(names(stored), c("cell", "fingerprint"))], rows)
+}
+
+# Cells with equal embeddings are told apart by their order, which holds only if none of them has been dropped.
+match_fingerprints <- function(prints, stored) {
+  first <- match(prints, stored$fingerprint)
+  first_stored <- match(stored$fingerprint, stored$fingerprint)
+  place <- stored[intersect(c("x", "y", "z", "sample"), names(stored))]
+  is_elsewhere <- Reduce(`|`, lapply(place, function(values) values != values[first_stored]))
+  is_shared <- first %in% first_stored[is_elsewhere]
+  if (anyNA(first) || !any(is_shared)) {
+    return(first)
+  }
+  twins <- which(first_stored %in% first[is_shared])
+  rows <- if (identical(first_stored[twins], first[is_shared])) replace(first, is_shared, twins) else NA
+  if (anyNA(rows) || is.unsorted(rows[!duplicated(rows)])) NA else rows
 }
 
 #' @export
-write_embedding.Seurat <- function(object, fit, tissue) {
+write_embedding.Seurat <- function(object, fit, assay) {
   object@reductions[[fit$name]] <- NULL
   taken <- SeuratObject::Key(object)
   stem <- sub("^([^[:alpha:]]|$)", "fit\\1", gsub("[^A-Za-z0-9]", "", fit$name))
@@ -130,9 +158,9 @@ write_embedding.Seurat <- function(object, fit, tissue) {
   embedding <- fit$embedding
   colnames(embedding) <- paste0(key, seq_len(ncol(embedding)))
   keys <- list(cell = rownames(embedding), fingerprint = fingerprints(embedding))
-  positions <- list2DF(c(position_table(tissue), keys))
+  positions <- list2DF(c(fit$positions, keys))
   misc <- list(id = fit$record$id, positions = positions)
-  reduction <- SeuratObject::CreateDimReducObject(embedding, assay = tissue$assay, key = key, misc = misc)
+  reduction <- SeuratObject::CreateDimReducObject(embedding, assay = assay, key = key, misc = misc)
   # `[[<-` would match the cells of every image against the whole object.
   object@reductions[[fit$name]] <- reduction
   object@tools$SpaceFlowR[[fit$name]] <- NULL
@@ -140,28 +168,26 @@ write_embedding.Seurat <- function(object, fit, tissue) {
 }
 
 #' @export
-write_columns.Seurat <- function(object, fit, columns, call) {
-  object@meta.data[names(columns)] <- lapply(columns, spread, fit$cells, nrow(object@meta.data))
-  object@tools$SpaceFlowR[[fit$name]] <- fit$record
-  log_command(object, fit, call)
+write_columns.Seurat <- function(object, columns, cells) {
+  object@meta.data[names(columns)] <- lapply(columns, spread, cells, nrow(object@meta.data))
+  object
 }
 
-log_command <- function(object, fit, frame) {
-  exported <- mget(getNamespaceExports(topenv()), topenv())
-  step <- names(Filter(function(candidate) identical(candidate, rlang::frame_fn(frame)), exported))
-  params <- switch(step,
-    FindDomains = fit$record$domains,
-    RenameDomains = fit$record$domains["names"],
-    RunPSM = fit$record$trajectory,
-    c(fit$record$model["recipe"], fit$record$model$settings)
-  )
-  assay <- SeuratObject::DefaultAssay(object@reductions[[fit$name]])
-  name <- paste(step, assay, fit$name, sep = ".")
+#' @export
+write_record.Seurat <- function(object, name, record) {
+  object@tools$SpaceFlowR[[name]] <- record
+  object
+}
+
+#' @export
+log_command.Seurat <- function(object, fit_name, command, params, call) {
+  assay <- SeuratObject::DefaultAssay(object@reductions[[fit_name]])
+  name <- paste(command, assay, fit_name, sep = ".")
   object@commands[[name]] <- methods::new("SeuratCommand",
     name = name, time.stamp = Sys.time(), assay.used = assay,
     # Under `do.call()` the call holds the whole object.
-    call.string = deparse(rlang::frame_call(frame), width.cutoff = 500, nlines = 1),
-    params = c(params, list(reduction = fit$name))
+    call.string = deparse(rlang::frame_call(call), width.cutoff = 500, nlines = 1),
+    params = c(params, list(reduction = fit_name))
   )
   object
 }

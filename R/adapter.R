@@ -5,14 +5,20 @@
 # - `cells`, the index in the object of each of its columns, and `n_cells`, the object's size;
 # - `metadata`, a table with a row for every cell of the object, or `NULL`;
 # - where the container knows them, `coords` (horizontal first), `y_down`, `sample` and `on_tissue`, by column.
-read_container <- function(object, assay, layer, verbose, call) UseMethod("read_container")
+read_container <- function(object, assay, layer, context) UseMethod("read_container")
+
+# Whether the object has counts of its own, as all but the fit of a matrix do.
+holds_counts <- function(object) UseMethod("holds_counts")
+
+#' @export
+holds_counts.default <- function(object) TRUE
 
 cell_names <- function(object) UseMethod("cell_names")
 
 #' @export
 cell_names.default <- function(object) colnames(object)
 
-# The per-cell results, as a table or list.
+# The table of columns with a value for each cell.
 cell_table <- function(object) UseMethod("cell_table")
 
 # The feature metadata of an assay, with genes as row names, or `NULL`.
@@ -27,16 +33,19 @@ fit_assay <- function(object, fit) UseMethod("fit_assay")
 #' @export
 fit_assay.default <- function(object, fit) NULL
 
-column_name <- function(object, fit_name, part) UseMethod("column_name")
+# The names of a fit's own columns.
+own_columns <- function(object, fit_name) UseMethod("own_columns")
+
+# Where one table holds the columns of several fits.
+prefixed_columns <- function(fit_name) {
+  vapply(c("domain", "confidence", "psm"), function(kind) paste0(fit_name, "_", kind), "")
+}
+
+# Names that no column may take.
+reserved_names <- function(object) UseMethod("reserved_names")
 
 #' @export
-column_name.default <- function(object, fit_name, part) paste0(fit_name, "_", part)
-
-# Names that a user's clustering must not take.
-reserved_columns <- function(object, fit) UseMethod("reserved_columns")
-
-#' @export
-reserved_columns.default <- function(object, fit) column_name(object, fit$name, c("confidence", "psm"))
+reserved_names.default <- function(object) character()
 
 # Refuses a name that the container cannot store.
 check_fit_name <- function(object, name, call) UseMethod("check_fit_name")
@@ -53,13 +62,21 @@ stored_records.default <- function(object) NULL
 # A list of `embedding` and `cells`, or `NULL` if the object no longer holds this fit's own.
 stored_embedding <- function(object, name, record) UseMethod("stored_embedding")
 
-# The `position_table()` of the fit's cells, or `NULL` if they are lost.
+# The `positions` of the fit's cells, or `NULL` if they are lost.
 stored_positions <- function(object, fit) UseMethod("stored_positions")
 
 # Stores a new fit's embedding and positions, and makes it the latest.
-write_embedding <- function(object, fit, tissue) UseMethod("write_embedding")
+write_embedding <- function(object, fit, assay) UseMethod("write_embedding")
 
-# Stores a fit's record and `columns`, which have a value for each of `fit$cells`.
-write_columns <- function(object, fit, columns, call) UseMethod("write_columns")
+# Stores `columns`, which have a value for each of some `cells`. The other cells get `NA`.
+write_columns <- function(object, columns, cells) UseMethod("write_columns")
+
+write_record <- function(object, name, record) UseMethod("write_record")
+
+# Adds the `command`, an exported function, to the container's log, if it has one.
+log_command <- function(object, fit_name, command, params, call) UseMethod("log_command")
+
+#' @export
+log_command.default <- function(object, fit_name, command, params, call) object
 
 is_logged <- function(layer) grepl("^(data|log)", layer, ignore.case = TRUE)

@@ -1,34 +1,38 @@
-# Runs the core's steps after training: the domains if asked, and the pSM if there are `roots`. Gives a list with the
-# `rows`, `domains` and `psm` of each part that was fitted on its own.
-analyse <- function(fit, positions, settings, domains, roots, threads, verbose, call) {
+# The core's steps after training, which run side by side: the domains, and the pSM.
+
+# Gives, for each of `parts` (rows of the embedding), its `rows`, its `domains` if they are wanted, and its `psm` if
+# there are `roots`. A part without one of the roots finds its own, and a part without rows gives `NULL`.
+analyse <- function(fit, parts, settings, wants_domains, roots, context) {
   steps <- core_fields(settings, "n.pcs", "sample.size", "seed")
   if (length(roots) > 0) steps$psm <- core_fields(settings, "psm.neighbors", "psm.stretch")
-  if (domains) {
-    settings$cluster.method <- domain_method(settings)
+  if (wants_domains) {
     steps$domains <- core_fields(settings, "n.domains", "resolution", "cluster.method", "n.starts", "domain.neighbors")
   }
-  lapply(fitted_parts(fit, positions), function(rows) {
+  needs_positions <- wants_domains && settings$cluster.method == "consensus"
+  positions <- if (needs_positions) require_positions(fit, context$call) else fit$positions
+  lapply(parts, function(rows) {
+    if (length(rows) == 0) {
+      return(NULL)
+    }
     is_whole <- length(rows) == length(fit$cells)
-    cells <- if (is_whole) positions else lapply(positions, `[`, rows)
-    # A root that was asked for lies in one part; the others find their own.
-    own <- if (is_whole) roots else which(rows %in% roots)
-    if (length(own) == 0) own <- seq_along(rows)
-    place <- if (domains && settings$cluster.method == "consensus") {
-      require_positions(positions, call)
+    cells <- take_rows(positions, rows)
+    own_roots <- if (is_whole) roots else which(rows %in% roots)
+    if (length(own_roots) == 0) own_roots <- seq_along(rows)
+    surroundings <- if (needs_positions) {
       list(
-        coords = cbind(cells$x, cells$y, cells$z), sample = as.integer(cells$sample), states = cells$states,
-        graph = core_graph(settings)
+        positions = core_positions(cbind(cells$x, cells$y, cells$z), cells$sample, fitted_batches(cells)),
+        states = cells$states, graph = core_graph(settings)
       )
     }
     embedding <- if (is_whole) fit$embedding else fit$embedding[rows, , drop = FALSE]
-    own <- as.integer(prefer_grounded(own, cells$grounded))
-    job <- .Call(wrap__start_analysis, embedding, place, own, steps, threads)
-    c(await(job, verbose, call), list(rows = rows))
+    own_roots <- as.integer(prefer_grounded(own_roots, cells$grounded))
+    job <- .Call(wrap__start_analysis, embedding, surroundings, own_roots, steps, context$threads)
+    c(await(job, context), list(rows = rows, root.candidates = length(own_roots)))
   })
 }
 
-# The rows of each part that was fitted on its own, named by sample if there are several fits.
-fitted_parts <- function(fit, positions) {
-  rows <- seq_along(fit$cells)
-  if (is.null(fit$record[["sections"]])) list(rows) else split(rows, positions$sample, drop = TRUE)
-}
+# A cell without counts or neighbours is remote in the embedding, but it is no end of the tissue.
+prefer_grounded <- function(roots, grounded) if (any(grounded[roots])) roots[grounded[roots]] else roots
+
+# Formats 1 and 2 kept no batches, which were the samples unless `batch.by` was given.
+fitted_batches <- function(positions) positions[["batch"]] %||% positions[["sample"]]

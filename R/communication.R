@@ -72,30 +72,43 @@ FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE,
       i = "Raise {.arg n.permutations} or {.arg max.p}."
     ))
   }
-  study <- read_study(environment())
-  grouping <- grouping_of(
-    study,
-    group.by = or_fit_column(group.by, study, "domain", "group.by"), split = split.by,
-    within = if (isTRUE(within)) or_fit_column(NULL, study, "domain", "within") else if (!isFALSE(within)) within
+  rlang::check_dots_empty()
+  context <- new_context(threads, verbose)
+  call <- context$call
+  fit <- optional_fit(object, reduction, call)
+  needs <- c("counts", "samples", if (adjacent.only) "coords")
+  dataset <- read_dataset(
+    object, needs, context, fit,
+    counts = counts, coords = coords, sample.by = sample.by, assay = assay, layer = layer
   )
-  groups <- compared_groups(study, grouping$group.by, most = 250)
-  strata <- read_strata(study, grouping)
-  expression <- cell_expression(study)
-  database <- match_database(read_database(db, protein.only, verbose, study$call), expression, verbose, study$call)
-  samples <- cell_samples(study)
-  routes <- find_routes(study, groups, strata, samples)
+  grouping <- grouping_of(
+    object, call,
+    group.by = group.by %||% default_column(fit, "domain", "group.by", call), split = split.by,
+    within = if (isTRUE(within)) default_column(fit, "domain", "within", call) else if (!isFALSE(within)) within
+  )
+  groups <- compared_groups(dataset, grouping$group.by, context, most = 250)
+  strata <- read_strata(dataset, grouping, context)
+  dataset <- select_genes(dataset, NULL, context)
+  database <- match_database(read_database(db, protein.only, context), dataset, context)
+  routes <- find_routes(dataset, groups, strata, min.cells, if (adjacent.only) min.contacts, context)
+  test <- list(n.permutations = n.permutations, seed = seed, max.p = max.p, overexpressed.only = overexpressed.only)
+  structure(find_communication(dataset, database, groups, strata, routes, test, context), grouping = grouping)
+}
+
+# Scores the database's pairs along the open `routes`. `test` holds the settings of the permutation test.
+find_communication <- function(dataset, database, groups, strata, routes, test, context) {
   if (as.numeric(sum(routes$open)) * nrow(database$pairs) > max_scores) {
     cli::cli_abort(c(
       "{big(nrow(database$pairs))} pairs along {big(sum(routes$open))} routes between groups are too many.",
       i = "The limit is {big(max_scores)} scores. Use fewer groups, conditions or pairs."
-    ))
+    ), call = context$call)
   }
 
   cells <- split(which(!is.na(groups)), strata$of_cell[!is.na(groups)])
   scored <- lapply(unique(routes$stratum), function(stratum) {
     open <- routes[routes$stratum == stratum & routes$open, ]
-    found <- score_stratum(study, expression, database, cells[[stratum]], groups, samples, open)
-    lapply(found, function(table) cbind(stratum = rep(stratum, nrow(table)), table))
+    tables <- score_stratum(dataset, database, cells[[stratum]], groups, open, test, context)
+    lapply(tables, function(table) cbind(stratum = rep(stratum, nrow(table)), table))
   })
   stacked <- function(part) do.call(rbind, lapply(scored, `[[`, part))
   signals <- stacked("signals")
@@ -103,26 +116,27 @@ FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE,
   structure(
     signals,
     pathways = pathway_sums(signals),
-    adjacency = if (adjacent.only) name_columns(routes[names(routes) != "open"], strata, groups, database),
+    adjacency = if (!is.null(routes$adjacent)) name_columns(routes[names(routes) != "open"], strata, groups, database),
     tested = name_columns(stacked("tested"), strata, groups, database),
-    coverage = database$coverage, grouping = grouping, pathway.names = database$pathways
+    coverage = database$coverage, pathway.names = database$pathways
   )
 }
 
 max_scores <- 1e8
 
 # The sets of cells that are scored separately: a factor `of_cell`, and a `table` of each one's `split` and `within`.
-read_strata <- function(study, grouping) {
+read_strata <- function(dataset, grouping, context) {
   by <- Filter(Negate(is.null), grouping[c("split", "within")])
   arguments <- c(split = "split.by", within = "within")[names(by)]
-  by <- Map(function(by, name) cell_labels(study, by, name), by, arguments)
-  key <- Reduce(function(key, labels) key * nlevels(labels) + as.integer(labels) - 1, by, numeric(length(study$kept)))
+  by <- Map(function(by, name) cell_labels(dataset, by, name, context), by, arguments)
+  add_digit <- function(key, labels) key * nlevels(labels) + as.integer(labels) - 1
+  key <- Reduce(add_digit, by, numeric(length(dataset$cells)))
   keys <- sort(unique(key))
   if (length(keys) > max_domains) {
     cli::cli_abort(c(
       "{.arg within} and {.arg split.by} give {big(length(keys))} parts; the limit is {big(max_domains)}.",
       i = "Score some conditions at a time."
-    ), call = study$call)
+    ), call = context$call)
   }
   first <- match(keys, key)
   list(
@@ -132,30 +146,30 @@ read_strata <- function(study, grouping) {
 }
 
 # Gives the `tested` pairs and the `signals` along `routes`, all by number.
-score_stratum <- function(study, expression, database, cells, groups, samples, routes) {
-  args <- study$args
+score_stratum <- function(dataset, database, cells, groups, routes, test, context) {
   present <- which(tabulate(groups[cells]) > 0)
   labels <- match(as.integer(groups)[cells], present)
-  selection <- core_selection(expression, cells, database$rows)
+  selection <- core_selection(dataset, cells, database$rows)
   tested <- seq_len(nrow(database$pairs))
-  if (args$overexpressed.only) {
-    tests <- rank_sum_tests(selection, labels, study)
+  if (test$overexpressed.only) {
+    tests <- rank_sum_tests(selection, labels, context)
     is_raised <- rowSums(tests$p < 0.05 & tests$sum.1 / tests$n.1 > tests$sum.2 / tests$n.2) > 0
     has_raised <- function(role) vapply(database$genes[[role]], function(genes) any(is_raised[genes]), NA)
     tested <- which(has_raised("ligand") & has_raised("receptor"))
   }
   design <- list(
-    labels = labels, samples = as.integer(samples)[cells],
+    labels = labels, samples = as.integer(dataset$sample)[cells],
     source = match(routes$source, present), target = match(routes$target, present)
   )
-  settings <- core_fields(args, "n.permutations", "seed")
+  settings <- core_fields(test, "n.permutations", "seed")
   pairs <- lapply(database$genes, `[`, tested)
-  job <- .Call(wrap__start_communication, selection, design, pairs, settings, args$threads)
-  found <- await(job, args$verbose, study$call)
+  job <- .Call(wrap__start_communication, selection, design, pairs, settings, context$threads)
+  scored <- await(job, context)
   signals <- data.frame(
-    source = present[found$source], target = present[found$target], pair = tested[found$pair], found[c("prob", "pval")]
+    source = present[scored$source], target = present[scored$target], pair = tested[scored$pair],
+    scored[c("prob", "pval")]
   )
-  list(tested = data.frame(pair = tested), signals = signals[signals$pval <= args$max.p, ])
+  list(tested = data.frame(pair = tested), signals = signals[signals$pval <= test$max.p, ])
 }
 
 # Replaces the numbers of strata, groups and pairs with their names.

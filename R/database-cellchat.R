@@ -10,29 +10,29 @@ cellchat_source <- function(species) {
   list(url = paste0(folder, "/CellChatDB.", species, ".rda"), sha256 = cellchat_hashes[[species]], package = "CellChat")
 }
 
-fetch_cellchat <- function(species, verbose, call) {
+fetch_cellchat <- function(species, context) {
   name <- paste0("CellChatDB.", species)
   source <- cellchat_source(species)
   if (nzchar(system.file(package = source$package))) {
-    note(verbose, "Using the database of the installed CellChat {utils::packageVersion(source$package)}.")
-    found <- new.env()
-    utils::data(list = name, package = source$package, envir = found)
-    return(found[[name]])
+    say(context, "Using the database of the installed CellChat {utils::packageVersion(source$package)}.")
+    loaded <- new.env()
+    utils::data(list = name, package = source$package, envir = loaded)
+    return(loaded[[name]])
   }
   path <- file.path(tools::R_user_dir("SpaceFlowR", "cache"), paste0(name, ".rda"))
-  if (!file.exists(path) || cli::hash_file_sha256(path) != source$sha256) download_checked(source, path, verbose, call)
-  load_cellchat(path, call)
+  if (!file.exists(path) || cli::hash_file_sha256(path) != source$sha256) download_checked(source, path, context)
+  load_cellchat(path, context$call)
 }
 
-download_checked <- function(source, path, verbose, call) {
+download_checked <- function(source, path, context) {
   refuse <- function(problem, parent = NULL) {
     cli::cli_abort(c(
       problem,
       i = "Download {.url {source$url}} elsewhere, and pass its path as {.arg db} or save it as {.file {path}}.",
       i = "Or install CellChat, or pass a table of pairs as {.arg db}."
-    ), parent = parent, call = call)
+    ), parent = parent, call = context$call)
   }
-  note(verbose, "Downloading CellChatDB (GPL-3) to {.file {path}}.")
+  say(context, "Downloading CellChatDB (GPL-3) to {.file {path}}.")
   dir.create(dirname(path), showWarnings = FALSE, recursive = TRUE)
   # Beside its final place, so that another process never sees half a file.
   partial <- tempfile("download", dirname(path))
@@ -47,12 +47,12 @@ download_checked <- function(source, path, verbose, call) {
 }
 
 load_cellchat <- function(path, call) {
-  found <- new.env()
-  names <- rlang::try_fetch(suppressWarnings(load(path, found)), error = function(error) {
+  loaded <- new.env()
+  names <- rlang::try_fetch(suppressWarnings(load(path, loaded)), error = function(error) {
     cli::cli_abort(c("Cannot read {.file {path}}.", i = "Download it again."), parent = error, call = call)
   })
-  if (length(names) != 1 || !is.list(found[[names]])) {
+  if (length(names) != 1 || !is.list(loaded[[names]])) {
     cli::cli_abort(c("{.file {path}} is not one database.", i = "Load it, and pass that as {.arg db}."), call = call)
   }
-  found[[names]]
+  loaded[[names]]
 }

@@ -2,13 +2,14 @@
 
 cofactor_roles <- c("agonist", "antagonist", "co_A_receptor", "co_I_receptor")
 
-read_database <- function(db, protein.only, verbose, call) {
+read_database <- function(db, protein.only, context) {
+  call <- context$call
   check(db, rule('"human", "mouse", a CellChatDB list, a data frame or the path of a file', function(x) {
     is.list(x) || (rlang::is_string(x) && (tolower(x) %in% names(cellchat_hashes) || utils::file_test("-f", x)))
   }), call = call)
   if (is.character(db)) {
     db <- if (tolower(db) %in% names(cellchat_hashes)) {
-      fetch_cellchat(tolower(db), verbose, call)
+      fetch_cellchat(tolower(db), context)
     } else if (grepl("\\.(rda|rdata)$", db, ignore.case = TRUE)) {
       load_cellchat(db, call)
     } else {
@@ -53,14 +54,15 @@ cellchat_database <- function(db, call) {
 
 # Keeps the pairs whose subunits were all measured. `rows` are the rows of the counts with any gene of the database,
 # and `genes` become places among them.
-match_database <- function(database, expression, verbose, call) {
+match_database <- function(database, dataset, context) {
+  call <- context$call
   known <- unique(unlist(database$genes, use.names = FALSE))
-  symbols <- stats::setNames(expression$symbols, expression$genes)
+  symbols <- stats::setNames(dataset$symbols, dataset$genes)
   keys <- best_keys(symbols, known)
   check_species(symbols, keys %in% known, known, "the database", call)
   rows <- which(keys %in% known)
   # Of several rows with one symbol, the most expressed stands for it.
-  if (anyDuplicated(keys[rows])) rows <- rows[order(-Matrix::rowSums(expression$counts)[rows])]
+  if (anyDuplicated(keys[rows])) rows <- rows[order(-Matrix::rowSums(dataset$counts)[rows])]
   rows <- rows[!duplicated(keys[rows])]
 
   total <- nrow(database$pairs)
@@ -71,7 +73,7 @@ match_database <- function(database, expression, verbose, call) {
   })
   is_whole <- function(role) lengths(places[[role]]) == pmax(lengths(database$genes[[role]]), 1)
   measured <- which(is_whole("ligand") & is_whole("receptor"))
-  note(verbose, paste(
+  say(context, paste(
     "The measured genes cover {big(length(measured))} of the database's {big(total)} pairs",
     "({signif(100 * length(measured) / total, 2)}%)."
   ))

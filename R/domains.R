@@ -6,7 +6,7 @@
 #' @param object The result of [RunSpaceFlow()] or [RunStDGCC()]. If it has been subset, the cells that are left are
 #'   clustered.
 #' @param cluster.name String: the column to write, with the confidence in `<cluster.name>_confidence`. `NULL`
-#'   replaces the fit's own domains.
+#'   replaces the fit's own domains. Other functions take that column as `group.by`.
 #' @param ... Named [settings]: `cluster.method`, `domain.neighbors`, `n.pcs`, `n.starts`, `numbering` or
 #'   `sample.size`. They default to the fit's.
 #' @param reduction String: the `reduction.name` of the fit to use. `NULL` takes the latest.
@@ -20,26 +20,47 @@
 #' @export
 FindDomains <- function(object, n.domains = NULL, resolution = NULL, cluster.name = NULL, ...,
                         reduction = NULL, seed = NULL, threads = NULL, verbose = TRUE) {
-  call <- environment()
+  context <- new_context(threads, verbose)
+  call <- context$call
   check(cluster.name, optional(string()))
   check(seed, optional(any_seed()))
-  check_running(threads, verbose, call)
   fit <- read_fit(object, reduction, call)
-  if (!is.null(cluster.name) && any(named_columns(cluster.name) %in% reserved_columns(object, fit))) {
-    cli::cli_abort(c("{.val {cluster.name}} would overwrite part of the fit.", i = "Change {.arg cluster.name}."))
-  }
+  column <- cluster.name %||% fit$columns[["domain"]]
+  check_cluster_name(object, fit, column, call)
   settings <- apply_settings(fit$record$model$settings, list(...), domain_settings, call)
   settings$seed <- seed %||% settings$seed
-  positions <- stored_positions(object, fit)
-  settings <- ask_for_domains(settings, n.domains, resolution, list(...), fitted_parts(fit, positions), call)
-  found <- analyse(fit, positions, settings, domains = TRUE, roots = NULL, threads, verbose, call)
-  psm <- cell_table(object)[[column_name(object, fit$name, "psm")]][fit$cells]
-  write_results(object, add_domains(fit, found, settings, cluster.name, psm, verbose), call)
+  settings <- ask_for_domains(settings, n.domains, resolution, list(...), part_rows(fit, call), call)
+  psm <- cell_table(object)[[fit$columns[["psm"]]]][fit$cells]
+  fit <- find_domains(fit, settings, column, psm, context)
+  params <- c(fit$record$clusterings[[column]]$settings, list(cluster.name = column))
+  write_fit(object, fit, "FindDomains", params, call)
+}
+
+# Gives the fit with a new clustering in `column`. `psm` is the fit's, to number the domains by.
+find_domains <- function(fit, settings, column, psm, context) {
+  settings$cluster.method <- domain_method(settings)
+  analyses <- analyse(fit, part_rows(fit, context$call), settings, wants_domains = TRUE, roots = NULL, context)
+  add_domains(fit, analyses, settings, column, psm, context)
 }
 
 max_domains <- 1000
 
-named_columns <- function(cluster.name) paste0(cluster.name, c("", "_confidence"))
+# A clustering may replace a named one, or the fit's own, and nothing else that a fit has written.
+check_cluster_name <- function(object, fit, column, call) {
+  written <- columns_by_fit(object, call)
+  others_own <- unlist(lapply(setdiff(names(written), fit$name), own_columns, object = object))
+  replaceable <- setdiff(names(all_clusterings(object, call)), others_own)
+  if (column %in% replaceable) {
+    return(invisible())
+  }
+  taken <- intersect(c(column, confidence_column(fit$columns, column)), c(unlist(written), reserved_names(object)))
+  if (length(taken) > 0) {
+    cli::cli_abort(c(
+      "{.val {column}} would overwrite {.field {taken[1]}}, which is part of a fit.",
+      i = "Change {.arg cluster.name}."
+    ), call = call)
+  }
+}
 
 # `parts` lists the cells of each part that is clustered on its own.
 ask_for_domains <- function(settings, n.domains, resolution, given, parts, call) {
@@ -54,9 +75,10 @@ ask_for_domains <- function(settings, n.domains, resolution, given, parts, call)
   if (!is.null(resolution) && identical(given$cluster.method, "consensus")) {
     cli::cli_abort(c("The consensus has no {.arg resolution}.", i = "Give {.arg n.domains} instead."), call = call)
   }
+  parts <- parts[lengths(parts) > 0]
   cells <- min(lengths(parts))
   if (cells < max(n.domains, 2)) {
-    where <- if (length(parts) > 1) " in the sample {.val {names(parts)[which.min(lengths(parts))]}}"
+    where <- if (rlang::is_named(parts)) " in the sample {.val {names(parts)[which.min(lengths(parts))]}}"
     cli::cli_abort(c(
       paste0("Cannot find {big(max(n.domains, 2))} domains in only {cells} cell{?s}", where, "."),
       i = "Lower {.arg n.domains}, or fit more cells together."
@@ -73,71 +95,82 @@ domain_method <- function(settings) {
   if (is.null(settings$n.domains) && !can_choose) "leiden" else settings$cluster.method
 }
 
-# `found` is from `analyse()`. The domains of separate fits are named after their sample.
-add_domains <- function(fit, found, settings, cluster.name = NULL, psm = fit$columns$psm, verbose) {
+# `analyses` is from `analyse()`.
+add_domains <- function(fit, analyses, settings, column, psm, context) {
+  step <- if (column == fit$columns[["domain"]]) "domains" else paste0("domains (", column, ")")
   labels <- integer(length(fit$cells))
   confidence <- numeric(length(fit$cells))
   names <- character()
-  for (index in seq_along(found)) {
-    part <- found[[index]]
-    count <- max(part$domains$labels)
-    if (isTRUE(count < settings$n.domains)) {
-      cli::cli_warn("Found {count} domain{?s}, not {settings$n.domains}: the embedding has no more distinct groups.")
-    }
-    own <- part$domains$labels
-    if (settings$numbering == "psm" && is.numeric(psm)) own <- along_psm(own, psm[part$rows])
-    labels[part$rows] <- own + length(names)
-    confidence[part$rows] <- part$domains$confidence
-    names <- c(names, paste0(sprintf("%s_", names(found)[index]), seq_len(count)))
+  parts <- Filter(Negate(is.null), analyses)
+  for (index in seq_along(parts)) {
+    rows <- parts[[index]]$rows
+    part <- name_domains(parts[[index]]$domains, names(parts)[index], if (settings$numbering == "psm") psm[rows])
+    labels[rows] <- part$labels + length(names)
+    confidence[rows] <- part$confidence
+    names <- c(names, part$names)
+    judge_domains(part, settings, fitted_batches(fit$positions)[rows], about(context, step, names(parts)[index]))
+    parts[[index]] <- part
   }
-  evidence <- evidence_table(found)
+  evidence <- do.call(rbind, unname(lapply(parts, `[[`, "evidence")))
   if (!is.null(evidence)) {
-    note(verbose, "Chose {length(names)} domain{?s} from the data; see {.fn PlotDomainNumber} and {.arg n.domains}.")
-  }
-  columns <- list(domain = new_factor(labels, names), confidence = confidence)
-  fit$has_new_domains <- TRUE
-  if (is.null(cluster.name)) {
-    fit$columns <- override(fit$columns, columns)
-    settings$cluster.method <- domain_method(settings)
-    resolution <- unlist(lapply(found, function(part) part$domains$resolution))
-    fit$record$domains <- c(
-      settings[c("n.domains", domain_settings, "seed")],
-      list(resolution = resolution, names = names, evidence = evidence)
+    note(
+      about(context, step), "number_chosen",
+      "Chose {length(names)} domain{?s} from the data; see {.fn PlotDomainNumber} and {.arg n.domains}."
     )
-  } else {
-    fit$named_columns <- stats::setNames(columns, named_columns(cluster.name))
   }
-  fit
+  labels <- new_factor(labels, names)
+  settings$resolution <- unlist(lapply(parts, `[[`, "resolution"))
+  clustering <- new_clustering(
+    id = rlang::hash(labels), names = stats::setNames(nm = names),
+    settings = pick_settings(settings, c("n.domains", "resolution", domain_settings, "seed")),
+    evidence = evidence, trees = lapply(parts, `[[`, "tree"), diagnostics = logged_diagnostics(context, step)
+  )
+  add_clustering(fit, column, clustering, labels, confidence)
 }
 
-along_psm <- function(labels, psm) {
-  rank(as.vector(rowsum(psm, labels)) / tabulate(labels), ties.method = "first")[labels]
-}
-
-# The score of each number of domains, in each part whose number was chosen.
-evidence_table <- function(found) {
-  tables <- lapply(seq_along(found), function(index) {
-    scores <- found[[index]]$domains$evidence
-    if (!is.null(scores)) {
-      numbers <- seq_along(scores)
-      chosen <- numbers == max(found[[index]]$domains$labels)
-      data.frame(sample = names(found)[index] %||% "all", n.domains = numbers, score = scores, chosen = chosen)
+# One part's domains, which the core numbers by size. They are numbered along any `psm`, and named after any `sample`.
+name_domains <- function(domains, sample, psm) {
+  count <- max(domains$labels)
+  numbers <- seq_len(count)
+  if (is.numeric(psm)) {
+    numbers <- rank(as.vector(rowsum(psm, domains$labels)) / tabulate(domains$labels), ties.method = "first")
+  }
+  names <- paste0(sprintf("%s_", sample), seq_len(count))
+  merge <- domains$merge
+  merge[merge < 0] <- -numbers[-merge[merge < 0]]
+  scores <- domains$evidence
+  list(
+    labels = numbers[domains$labels], confidence = domains$confidence, names = names, resolution = domains$resolution,
+    tree = if (count > 1) domain_tree(merge, domains$height, names),
+    evidence = if (!is.null(scores)) {
+      tried <- seq_along(scores)
+      data.frame(sample = sample %||% "all", n.domains = tried, score = scores, chosen = tried == count)
     }
-  })
-  do.call(rbind, tables)
+  )
 }
 
-# Batches can differ by more than a shift, as the tumours of different patients do.
-note_unshared <- function(domains, batches, verbose) {
-  cells <- as.matrix(Matrix::crossprod(membership(domains, nlevels(domains)), membership(batches, nlevels(batches))))
-  # From other batches than its main one, a private domain has under a fifth of the cells expected by chance.
-  main <- max.col(cells, "first")
-  others <- rowSums(cells) - cells[cbind(seq_along(main), main)]
-  is_private <- others < 0.2 * rowSums(cells) * (1 - colSums(cells)[main] / sum(cells))
-  if (sum(cells[is_private, ]) > 0.7 * sum(cells)) {
-    note(verbose, paste(
+judge_domains <- function(part, settings, batches, context) {
+  count <- length(part$names)
+  if (isTRUE(count < settings$n.domains)) {
+    doubt(
+      context, "fewer_domains",
+      "Found {count} domain{?s}, not {settings$n.domains}: the embedding has no more distinct groups."
+    )
+  }
+  if (nlevels(batches) > 1 && mirrors_batches(part$labels, batches)) {
+    doubt(context, "domains_mirror_batches", paste(
       "Most domains lie in one batch each, so they and their markers may only tell the batches apart.",
       "{.code joint = FALSE} finds the structure within each sample."
     ))
   }
+}
+
+# Batches can differ by more than a shift, as the tumours of different patients do.
+mirrors_batches <- function(labels, batches) {
+  cells <- as.matrix(Matrix::crossprod(membership(labels, max(labels)), membership(batches, nlevels(batches))))
+  # From other batches than its main one, a private domain has under a fifth of the cells expected by chance.
+  main <- max.col(cells, "first")
+  others <- rowSums(cells) - cells[cbind(seq_along(main), main)]
+  is_private <- others < 0.2 * rowSums(cells) * (1 - colSums(cells)[main] / sum(cells))
+  sum(cells[is_private, ]) > 0.7 * sum(cells)
 }

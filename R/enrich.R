@@ -49,7 +49,7 @@ EnrichGO <- function(markers, org.db, ..., ontology = c("BP", "MF", "CC"), marke
   check(max.size, whole_number(min.size))
   check(max.p.adj, number_between(0, 1))
   check(key.type, optional(string()))
-  check(verbose, flag())
+  context <- new_context(verbose = verbose)
   raised <- raised_markers(markers, call)
   symbols <- read_background(background, markers, call)
   chosen <- if (is.null(top.n)) {
@@ -71,7 +71,7 @@ EnrichGO <- function(markers, org.db, ..., ontology = c("BP", "MF", "CC"), marke
       i = "Change {.arg min.size} or {.arg max.size}."
     ))
   }
-  note(verbose, "Testing {big(length(tested))} of {big(length(sizes))} sets, against {big(nrow(sets$members))} genes.")
+  say(context, "Testing {big(length(tested))} of {big(length(sizes))} sets, against {big(nrow(sets$members))} genes.")
   members <- sets$members[, tested, drop = FALSE]
   tables <- lapply(split(chosen$gene, chosen$cluster), fisher_tests, members, symbols, max.p.adj)
   # The last table gives the columns when there is no group.

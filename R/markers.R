@@ -53,16 +53,30 @@ FindDomainMarkers <- function(object, group.by = NULL, ..., only.pos = TRUE, min
   check(min.pct, number_between(0, 1))
   check(logfc.threshold, number_between(0, 100))
   check(max.p.adj, number_between(0, 1))
-  study <- read_study(environment())
-  group.by <- or_fit_column(group.by, study, "domain", "group.by")
-  groups <- compared_groups(study, group.by)
-  expression <- cell_expression(study, shared.only = is.null(features))
-  genes <- tested_genes(features, expression, study$call)
-  parts <- marker_parts(study, groups, fit_behind(study, group.by))
+  rlang::check_dots_empty()
+  context <- new_context(threads, verbose)
+  call <- context$call
+  fit <- optional_fit(object, reduction, call)
+  dataset <- read_dataset(
+    object, c("counts", "samples"), context, fit,
+    counts = counts, sample.by = sample.by, assay = assay, layer = layer
+  )
+  group.by <- group.by %||% default_column(fit, "domain", "group.by", call)
+  groups <- compared_groups(dataset, group.by, context)
+  comparable <- comparable_cells(dataset, which(!is.na(groups)), fit_behind(object, group.by, call), call)
+  limits <- list(only.pos = only.pos, min.pct = min.pct, logfc.threshold = logfc.threshold, max.p.adj = max.p.adj)
+  markers <- find_markers(select_genes(dataset, features, context), groups, comparable, limits, context)
+  structure(markers, grouping = grouping_of(object, call, group.by = group.by))
+}
+
+# Tests the dataset's `tested` genes. `comparable` lists the sets of cells within which groups can be compared.
+find_markers <- function(dataset, groups, comparable, limits, context) {
+  genes <- dataset$tested
+  parts <- marker_parts(groups, comparable, context)
   tests <- do.call(Map, c(cbind, lapply(parts, function(part) {
     present <- drop_unused(groups[part$cells])
-    found <- rank_sum_tests(core_selection(expression, part$cells, genes), present, study)
-    lapply(found, function(values) values[, match(levels(groups)[part$tested], levels(present)), drop = FALSE])
+    own <- rank_sum_tests(core_selection(dataset, part$cells, genes), present, context)
+    lapply(own, function(values) values[, match(levels(groups)[part$tested], levels(present)), drop = FALSE])
   })))
   tested <- unlist(lapply(parts, `[[`, "tested"))
 
@@ -71,8 +85,8 @@ FindDomainMarkers <- function(object, group.by = NULL, ..., only.pos = TRUE, min
   adjusted[is_detected, ] <- apply(tests$p[is_detected, , drop = FALSE], 2, stats::p.adjust, "BH")
   change <- log2((tests$sum.1 + 1) / tests$n.1) - log2((tests$sum.2 + 1) / tests$n.2)
   kept <- which(
-    is_detected & adjusted <= max.p.adj & abs(change) >= logfc.threshold &
-      pmax(tests$pct.1, tests$pct.2) >= min.pct & (!only.pos | (tests$z > 0 & change > 0))
+    is_detected & adjusted <= limits$max.p.adj & abs(change) >= limits$logfc.threshold &
+      pmax(tests$pct.1, tests$pct.2) >= limits$min.pct & (!limits$only.pos | (tests$z > 0 & change > 0))
   )
   cluster <- tested[col(change)]
   # By the statistic, since the strongest p-values are all rounded to zero.
@@ -82,36 +96,35 @@ FindDomainMarkers <- function(object, group.by = NULL, ..., only.pos = TRUE, min
     p_val_adj = adjusted[kept], auc = tests$auc[kept], cluster = as_level(cluster[kept], groups)
   )
   structure(
-    name_genes(markers, genes[row(change)[kept]], expression),
-    background = stats::setNames(expression$symbols, expression$genes)[genes[is_detected]],
-    grouping = grouping_of(study, group.by = group.by)
+    name_genes(markers, genes[row(change)[kept]], dataset),
+    background = stats::setNames(dataset$symbols, dataset$genes)[genes[is_detected]]
   )
 }
 
-# Sets of `cells`, each with the groups that are `tested` in it. A domain of a separate `fit` is compared within its own
+# Sets of `cells`, each with the groups that are `tested` in it. A domain of a separate fit is compared within its own
 # sample, unless it shares its name with another sample's or is alone in its own.
-marker_parts <- function(study, groups, fit) {
+marker_parts <- function(groups, comparable, context) {
   cells <- which(!is.na(groups))
-  samples <- unname(comparable_cells(study, cells, fit))
+  samples <- unname(comparable)
   present <- lapply(samples, function(cells) which(tabulate(groups[cells]) > 0))
   is_private <- tabulate(unlist(present)) == 1
   tested <- lapply(present, function(own) if (length(own) > 1) own[is_private[own]])
   pooled <- setdiff(seq_len(nlevels(groups)), unlist(tested))
-  if (length(pooled) > 0) note(study$args$verbose, "Testing {.val {levels(groups)[pooled]}} against all samples.")
+  if (length(pooled) > 0) say(context, "Testing {.val {levels(groups)[pooled]}} against all samples.")
   parts <- Map(list, cells = c(samples, list(cells)), tested = c(tested, list(pooled)))
   Filter(function(part) length(part$tested) > 0, parts)
 }
 
 # Genes x groups matrices. The suffix `.1` is for the group, and `.2` for all other cells.
-rank_sum_tests <- function(selection, groups, study) {
-  job <- .Call(wrap__start_rank_sums, selection, as.integer(groups), study$args$threads)
-  found <- await(job, study$args$verbose, study$call)
-  inside <- array(rep(tabulate(groups), each = nrow(found$z)), dim(found$z))
+rank_sum_tests <- function(selection, groups, context) {
+  job <- .Call(wrap__start_rank_sums, selection, as.integer(groups), context$threads)
+  sums <- await(job, context)
+  inside <- array(rep(tabulate(groups), each = nrow(sums$z)), dim(sums$z))
   outside <- length(groups) - inside
   list(
-    z = found$z, p = 2 * stats::pnorm(-abs(found$z)), auc = found$auc, n.1 = inside, n.2 = outside,
-    pct.1 = found$detected / inside, pct.2 = (rowSums(found$detected) - found$detected) / outside,
-    sum.1 = found$sum, sum.2 = rowSums(found$sum) - found$sum
+    z = sums$z, p = 2 * stats::pnorm(-abs(sums$z)), auc = sums$auc, n.1 = inside, n.2 = outside,
+    pct.1 = sums$detected / inside, pct.2 = (rowSums(sums$detected) - sums$detected) / outside,
+    sum.1 = sums$sum, sum.2 = rowSums(sums$sum) - sums$sum
   )
 }
 

@@ -1,5 +1,5 @@
-# The version of a reusable model's bytes. Raise it, with a migration, when the core's `Model` changes.
-model_format <- 1L
+# The version of a reusable model's bytes. Raise it, with a step in `migrate_model()`, when a released layout changes.
+model_format <- 2L
 
 #' Keep a fit as a model, and label new sections with it
 #'
@@ -12,7 +12,7 @@ model_format <- 1L
 #' of your `future::plan()`, with the same result under any plan.
 #'
 #' @inheritParams RunSpaceFlow
-#' @inheritParams FindDomains
+#' @inheritParams RenameDomains
 #' @param object For `GetModel()`, the result of [RunSpaceFlow()] or [RunStDGCC()]. For `PredictDomains()`, the new
 #'   tissue, in any form that those take.
 #' @param sample String: the sample whose model to take from a fit with `joint = FALSE`.
@@ -20,7 +20,8 @@ model_format <- 1L
 #' @param batch.by As `sample.by`, for technical batches. With a model of a default recipe, each batch is shifted onto
 #'   the fitted tissue; `FALSE` shifts none.
 #' @param reduction.name String: the name of the embedding, and the prefix of the new columns. `NULL` takes the name
-#'   of the fit that the model is from.
+#'   of the fit that the model is from. If the object has a trained fit of that name, the fit is kept, and the name
+#'   gets the ending `_predicted`, with a warning.
 #' @param ... Must be empty: the later arguments are given by name.
 #' @returns `GetModel()` gives a list of class `spaceflow_model`, of about a megabyte, for `saveRDS()`.
 #'   `PredictDomains()` gives the object with a fit added, as [RunSpaceFlow()] does.
@@ -31,36 +32,52 @@ model_format <- 1L
 #' labelled <- PredictDomains(second$counts, model, coords = second$coords, threads = 2)
 #' table(labelled$domain, second$truth)
 #' @export
-GetModel <- function(object, ..., reduction = NULL, sample = NULL) {
+GetModel <- function(object, ..., group.by = NULL, reduction = NULL, sample = NULL) {
   call <- environment()
   rlang::check_dots_empty()
-  fit <- read_fit(object, reduction, call)
+  fit <- read_fit(object, reduction, call, group.by)
   if (!is.null(fit$record[["predicted.by"]])) {
     cli::cli_abort(c("These domains were predicted, not fitted.", i = "Take the model from the fitted object."))
   }
-  sections <- fit$record[["sections"]]
-  check(sample, if (is.null(sections)) rule("NULL for a joint fit", is.null) else one_of(names(sections)))
-  model <- if (is.null(sample)) fit$record$model else sections[[sample]]$model
-  if (!is.character(model$features)) {
-    cli::cli_abort(c("The fit's genes have no names to match by.", i = "Give the counts row names, and fit again."))
+  samples <- names(fit$record$parts)
+  check(sample, if (is.null(samples)) rule("NULL for a joint fit", is.null) else one_of(samples))
+  column <- clustering_column(fit, group.by, call)
+  columns <- c(labels = column, confidence = confidence_column(fit$columns, column), psm = fit$columns[["psm"]])
+  cells <- lapply(columns, read_column, object = object, fit = fit, call = call)
+  new_model(fit, sample %||% 1, fit$record$clusterings[[column]], cells, call)
+}
+
+# The model of one part, by name or number. `cells` has the `labels`, `confidence` and `psm` of all the fit's cells.
+new_model <- function(fit, part, clustering, cells, call) {
+  trained <- fit$record$parts[[part]]
+  if (!is.character(trained$features)) {
+    cli::cli_abort(c(
+      "The fit's genes have no names to match by.",
+      i = "Give the counts row names, and fit again."
+    ), call = call)
   }
-  columns <- lapply(c(labels = "domain", confidence = "confidence", psm = "psm"), function(part) {
-    read_column(object, fit, column_name(object, fit$name, part), call)
-  })
-  is_known <- stats::complete.cases(columns)
-  if (!is.null(sample)) is_known <- is_known & stored_positions(object, fit)$sample == sample
-  if (sum(is_known) < 2) cli::cli_abort(c("The fit has no labelled cells left.", i = "Fit the object again."))
-  cells <- lapply(columns, `[`, is_known)
+  rows <- part_rows(fit, call)[[part]]
+  rows <- rows[stats::complete.cases(cells)[rows]]
+  if (length(rows) < 2) {
+    cli::cli_abort(c("The fit has no labelled cells left.", i = "Fit the object again."), call = call)
+  }
+  cells <- lapply(cells, `[`, rows)
   domains <- drop_unused(as.factor(cells$labels))
   cells$labels <- as.integer(domains)
-  cells$embedding <- if (all(is_known)) fit$embedding else fit$embedding[is_known, , drop = FALSE]
+  cells$embedding <- if (length(rows) == length(fit$cells)) fit$embedding else fit$embedding[rows, , drop = FALSE]
+  redraws_borders <- identical(clustering$settings$cluster.method, "consensus")
+  bytes <- await(.Call(wrap__start_model, trained$stages, cells, redraws_borders), new_context(call = call))$bytes
 
-  redraws <- identical(fit$record$domains$cluster.method, "consensus")
-  job <- .Call(wrap__start_model, core_preparation(model, redraws), model$weights, core_mixing(model), cells)
+  # Labels that were edited in the column are the model's own.
+  names <- c(clustering$names, stats::setNames(nm = setdiff(levels(domains), clustering$names)))
+  trees <- if (length(clustering$trees) > 0) unname(clustering$trees[part])
   structure(class = "spaceflow_model", c(
-    list(format = model_format, name = fit$name, domains = levels(domains), logged = model[["logged"]]),
-    list(means = model[["means"]], stamp = fit_stamps(object, fit$name)[[1]]),
-    model[c("method", "recipe", "settings", "features")], await(job, FALSE, call)
+    list(format = model_format, name = fit$name, domains = levels(domains), features = trained$features),
+    pick_settings(fit$record$model, c("logged", "method", "recipe", "settings")),
+    list(
+      means = as.vector(trained$stages$features$mean_counts), bytes = bytes,
+      clustering = new_clustering(clustering$id, names, clustering$settings, trees = as.list(trees))
+    )
   ))
 }
 
@@ -72,7 +89,8 @@ print.spaceflow_model <- function(x, ...) {
   invisible(x)
 }
 
-check_model <- function(model, call) {
+# The checked model, in the current format.
+read_model <- function(model, call) {
   is_model <- function(x) inherits(x, "spaceflow_model") && is.list(x)
   check(model, rule("the result of `GetModel()`", is_model), call = call)
   if (isTRUE(model$format > model_format)) {
@@ -87,6 +105,9 @@ check_model <- function(model, call) {
   if (!all(is_whole) || !length(model$means) %in% c(0, length(model$features))) {
     refuse_damaged(call)
   }
+  model <- migrate_model(model, call)
+  if (!is.list(model$clustering)) refuse_damaged(call)
+  model
 }
 
 refuse_damaged <- function(call) {

@@ -23,15 +23,38 @@ FindPAGA <- function(object, group.by = NULL, ..., n.neighbors = 50, embedding =
                      sample.by = NULL, assay = NULL, reduction = NULL, seed = 42, threads = NULL, verbose = TRUE) {
   check(n.neighbors, whole_number(2, 500))
   check(seed, any_seed())
-  study <- read_study(environment(), counts = FALSE)
-  group.by <- or_fit_column(group.by, study, "domain", "group.by")
-  groups <- compared_groups(study, group.by)
+  rlang::check_dots_empty()
+  context <- new_context(threads, verbose)
+  call <- context$call
+  fit <- optional_fit(object, reduction, call)
+  by_position <- is.null(embedding) && (is.null(fit) || !is.null(coords))
+  needs <- if (by_position) c("coords", "samples")
+  dataset <- read_dataset(object, needs, context, fit, coords = coords, sample.by = sample.by, assay = assay)
+  group.by <- group.by %||% default_column(fit, "domain", "group.by", call)
+  groups <- compared_groups(dataset, group.by, context)
+  cells <- which(!is.na(groups))
+  spaces <- if (by_position) {
+    say(context, "Finding neighbours by position; see {.arg embedding}.")
+    lapply(split(cells, dataset$sample[cells]), new_space, dataset$coords)
+  } else if (is.null(embedding)) {
+    lapply(comparable_cells(dataset, cells, fit, call), fitted_space, dataset, fit)
+  } else {
+    list(new_space(cells, read_embedding(embedding, dataset, cells, call)))
+  }
+  paga <- find_paga(groups, spaces, n.neighbors, seed, context)
+  structure(paga, grouping = grouping_of(object, call, group.by = group.by))
+}
+
+# A space is a set of `cells` that may be neighbours, with their `points`.
+find_paga <- function(groups, spaces, n.neighbors, seed, context) {
   # No edge can join two spaces, so each has its own chances.
   shared <- expected <- matrix(0, nlevels(groups), nlevels(groups))
-  for (space in neighbour_spaces(study, which(!is.na(groups)))) {
+  for (space in Filter(function(space) length(space$cells) > 1, spaces)) {
     labels <- as.integer(groups)[space$cells]
-    job <- .Call(wrap__start_edge_counts, space$points, labels, nlevels(groups), n.neighbors, as.integer(seed), threads)
-    edges <- await(job, verbose, study$call)$edges
+    job <- .Call(
+      wrap__start_edge_counts, space$points, labels, nlevels(groups), n.neighbors, as.integer(seed), context$threads
+    )
+    edges <- await(job, context)$edges
     reach <- outer(rowSums(edges), tabulate(labels, nlevels(groups)))
     shared <- shared + edges + t(edges)
     expected <- expected + (reach + t(reach)) / (length(labels) - 1)
@@ -43,40 +66,30 @@ FindPAGA <- function(object, group.by = NULL, ..., n.neighbors = 50, embedding =
   links <- links[order(-strength[links])]
   from <- row(shared)[links]
   to <- col(shared)[links]
-  table <- data.frame(
+  data.frame(
     from = as_level(from, groups), to = as_level(to, groups), edges = shared[links],
     connectivity = pmin(strength[links], 1), in.tree = in_spanning_tree(from, to, nlevels(groups))
   )
-  structure(table, grouping = grouping_of(study, group.by = group.by))
 }
 
-# The sets of `cells` that may be neighbours, each with its `points`.
-neighbour_spaces <- function(study, cells) {
-  embedding <- study$args$embedding
-  spaces <- function(parts, points) {
-    lapply(parts[lengths(parts) > 1], function(cells) list(cells = cells, points = points(cells)))
-  }
-  if (is.null(embedding) && (is.null(study$fit) || !is.null(study$args$coords))) {
-    coords <- cell_coords(study)$coords
-    note(study$args$verbose, "Finding neighbours by position; see {.arg embedding}.")
-    return(spaces(split(cells, cell_samples(study)[cells]), function(cells) centred(coords[cells, , drop = FALSE])))
-  }
-  if (is.null(embedding)) {
-    rows <- fit_rows(study)
-    parts <- comparable_cells(study, cells, study$fit)
-    return(spaces(parts, function(cells) study$fit$embedding[rows[cells], , drop = FALSE]))
-  }
-  is_matrix <- rule("a numeric matrix", function(x) is.matrix(x) && is.numeric(x) && ncol(x) > 0)
-  check(embedding, is_matrix, call = study$call)
-  rows <- match_cells(rownames(embedding), nrow(embedding), study$found, "embedding", study$call)
-  points <- embedding[rows[study$kept][cells], , drop = FALSE]
-  if (!all(is.finite(points))) {
+new_space <- function(cells, points) list(cells = cells, points = centred(points[cells, , drop = FALSE]))
+
+fitted_space <- function(cells, dataset, fit) {
+  list(cells = cells, points = fit$embedding[match_unique(dataset$cells, fit$cells)[cells], , drop = FALSE])
+}
+
+# The user's own embedding, with a row for each cell of the dataset. Those of `cells` must be whole.
+read_embedding <- function(embedding, dataset, cells, call) {
+  check(embedding, rule("a numeric matrix", function(x) is.matrix(x) && is.numeric(x) && ncol(x) > 0), call = call)
+  rows <- match_cells(rownames(embedding), nrow(embedding), dataset$lookup, "embedding", call)
+  points <- embedding[rows[dataset$lookup$kept], , drop = FALSE]
+  if (!all(is.finite(points[cells, ]))) {
     cli::cli_abort(c(
       "{.arg embedding} lacks finite values for some cells.",
       i = "Give every cell a row, or subset the object."
-    ), call = study$call)
+    ), call = call)
   }
-  list(list(cells = cells, points = centred(points)))
+  points
 }
 
 # The search works in single precision, which a far origin or an extreme unit would exhaust.

@@ -6,7 +6,8 @@
 #' panel shows the scores of its condition, which were found over all of that condition's samples.
 #'
 #' @inheritParams PlotMarkers
-#' @param object The object that the result was found in. The bubble plot does not use it.
+#' @param object The object that the result was found in. The bubble plot takes only the current names of the
+#'   domains from it.
 #' @param communication Data frame from [FindCommunication()].
 #' @param type String: `"tissue"` or `"bubble"`.
 #' @param source,target Vectors of the sending and the receiving groups to show. `NULL` shows all.
@@ -24,7 +25,8 @@ PlotCommunication <- function(object, communication, type = c("tissue", "bubble"
                               pathway = NULL, top.n = 25, group.by = NULL, samples = NULL, pt.size = NULL,
                               ncol = NULL, flip.y = FALSE, coords = NULL, sample.by = NULL, assay = NULL,
                               reduction = NULL) {
-  call <- environment()
+  context <- new_context()
+  call <- context$call
   rlang::check_required(communication)
   rlang::check_dots_empty()
   check(communication, result_of(
@@ -32,6 +34,15 @@ PlotCommunication <- function(object, communication, type = c("tissue", "bubble"
   ))
   type <- choose_one(type, c("tissue", "bubble"))
   check(top.n, whole_number(1))
+  panels <- tissue_panels(samples, pt.size, ncol, flip.y)
+  if (!missing(object)) {
+    columns <- list(group.by = c("source", "target"), within = "within", split = "split")
+    # The bubbles can be read without the tissue, whatever has become of its domains.
+    communication <- rlang::try_fetch(
+      with_current_names(communication, "communication", columns, object, group.by, call),
+      spaceflow_outdated_result = function(error) if (type == "bubble") communication else rlang::zap()
+    )
+  }
   signals <- as.data.frame(communication)
   signals <- signals[
     is_chosen(source, signals$source, levels(as.factor(signals$source)), "source", call) &
@@ -46,7 +57,9 @@ PlotCommunication <- function(object, communication, type = c("tissue", "bubble"
     return(bubble_plot(signals, parts, top.n))
   }
 
-  study <- read_study(call, counts = FALSE)
+  fit <- optional_fit(object, reduction, call)
+  needs <- c("coords", "samples")
+  dataset <- read_dataset(object, needs, context, fit, coords = coords, sample.by = sample.by, assay = assay)
   grouping <- attr(communication, "grouping")
   if (any(vapply(grouping[parts], is.null, NA)) || (length(parts) > 0 && is.null(grouping))) {
     cli::cli_abort(c(
@@ -54,13 +67,13 @@ PlotCommunication <- function(object, communication, type = c("tissue", "bubble"
       i = "Pass the whole result, and choose with {.arg source}, {.arg target} and {.arg pathway}."
     ))
   }
-  check_current(study, communication, "communication")
   named <- union(as.character(signals$source), as.character(signals$target))
-  groups <- result_groups(study, communication, named, "communication")
+  groups <- result_groups(dataset, fit, communication, "communication", named, group.by, context)
   links <- sum_rows(signals, c(parts, "source", "target"))
   links <- utils::head(links[order(-links$prob), ], top.n)
   links$weight <- links$prob
-  network_on_tissue(study, groups, if (length(parts) > 0) read_strata(study, grouping), links, draw_arrows) +
+  strata <- if (length(parts) > 0) read_strata(dataset, grouping, context)
+  network_on_tissue(dataset, groups, strata, links, draw_arrows, panels, call) +
     ggplot2::labs(title = if (!is.null(pathway)) toString(pathway))
 }
 

@@ -29,15 +29,16 @@ PlotDomains <- function(object, group.by = NULL, reduction = NULL, samples = NUL
   check(group.by, optional(string()))
   check(confidence, flag())
   fit <- read_fit(object, reduction, call)
-  groups <- as.factor(read_column(object, fit, group.by %||% column_name(object, fit$name, "domain"), call))
+  column <- group.by %||% fit$columns[["domain"]]
+  groups <- as.factor(read_column(object, fit, column, call))
   check(cols, optional(rule(paste("a colour for each of the", nlevels(groups), "groups"), function(x) {
     is.character(x) && if (is.null(names(x))) length(x) >= nlevels(groups) else all(levels(groups) %in% names(x))
   })))
   certainty <- if (confidence) {
-    own <- is.null(group.by) || group.by == column_name(object, fit$name, "domain")
-    read_column(object, fit, if (own) column_name(object, fit$name, "confidence") else named_columns(group.by)[2], call)
+    owner <- column_owner(object, column, call) %||% fit$name
+    read_column(object, fit, confidence_column(own_columns(object, owner), column), call)
   }
-  tissue_plot(object, fit, groups, samples, pt.size, ncol, flip.y, call, certainty) +
+  tissue_plot(fit, groups, tissue_panels(samples, pt.size, ncol, flip.y, call), call, certainty) +
     group_scale(groups, group.by %||% "Domain", cols) +
     if (confidence) {
       key <- ggplot2::guide_legend(order = 2, reverse = TRUE, override.aes = list(size = 4))
@@ -50,14 +51,14 @@ PlotDomains <- function(object, group.by = NULL, reduction = NULL, samples = NUL
 PlotPSM <- function(object, reduction = NULL, samples = NULL, pt.size = NULL, ncol = NULL, flip.y = FALSE) {
   call <- environment()
   fit <- read_fit(object, reduction, call)
-  psm <- read_column(object, fit, column_name(object, fit$name, "psm"), call)
-  tissue_plot(object, fit, psm, samples, pt.size, ncol, flip.y, call) +
+  psm <- read_column(object, fit, fit$columns[["psm"]], call)
+  tissue_plot(fit, psm, tissue_panels(samples, pt.size, ncol, flip.y, call), call) +
     ggplot2::scale_colour_viridis_c("pSM", limits = c(0, 1))
 }
 
-tissue_plot <- function(object, fit, values, samples, pt.size, ncol, flip.y, call, confidence = NULL) {
-  positions <- require_positions(stored_positions(object, fit), call)
+tissue_plot <- function(fit, values, panels, call, confidence = NULL) {
+  positions <- require_positions(fit, call)
   cells <- data.frame(x = positions$x, y = positions$y, sample = positions$sample, value = values)
   cells$confidence <- confidence
-  draw_tissue(arrange_cells(cells, fit$record$y.down, samples, flip.y, call), pt.size, ncol, call)
+  draw_tissue(arrange_cells(cells, fit$record$y.down, panels, call), panels)
 }

@@ -7,6 +7,9 @@
 #' their number. Where the curve is flat, nearby numbers are as good: [FindDomains()] moves to one without training.
 #'
 #' @inheritParams PlotDomains
+#' @param ... Must be empty.
+#' @param group.by String: the column of the domains to show the evidence for, such as a `cluster.name`. `NULL` takes
+#'   the latest whose number was chosen.
 #' @returns A ggplot, with a panel for each sample of a fit with `joint = FALSE`.
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
@@ -19,29 +22,33 @@ PlotTraining <- function(object, reduction = NULL) {
   if (is.null(record$loss)) {
     cli::cli_abort(c("These domains were predicted, without training.", i = "Plot the object that was fitted."))
   }
-  records <- record[["sections"]] %||% list(all = record)
-  history <- do.call(rbind, Map(function(sample, own) {
-    epochs <- seq_along(own$loss)
-    data.frame(sample = sample, x = epochs, y = own$loss, chosen = epochs == own$kept.epoch)
-  }, names(records), records))
-  caption <- if (length(records) == 1) paste("Weights kept from epoch", record$kept.epoch)
+  history <- do.call(rbind, Map(function(sample, part) {
+    epochs <- seq_along(part$training$loss)
+    data.frame(sample = sample, x = epochs, y = part$training$loss, chosen = epochs == part$training$kept.epoch)
+  }, names(record$parts) %||% "all", record$parts))
+  caption <- if (length(record$parts) == 1) paste("Weights kept from epoch", record$kept.epoch)
   marked_curves(history) + ggplot2::labs(x = "Epoch", y = "Loss", caption = caption)
 }
 
 #' @rdname PlotTraining
 #' @export
-PlotDomainNumber <- function(object, reduction = NULL) {
-  evidence <- read_fit(object, reduction, environment())$record$domains[["evidence"]]
+PlotDomainNumber <- function(object, reduction = NULL, ..., group.by = NULL) {
+  call <- environment()
+  rlang::check_dots_empty()
+  fit <- read_fit(object, reduction, call, group.by)
+  chosen <- names(Filter(function(clustering) !is.null(clustering$evidence), fit$record$clusterings))
+  column <- clustering_column(fit, group.by %||% if (length(chosen) > 0) chosen[length(chosen)], call)
+  evidence <- fit$record$clusterings[[column]]$evidence
   if (is.null(evidence)) {
     cli::cli_abort(c(
-      "The number of these domains was not chosen from the data.",
+      "The number of domains in {.field {column}} was not chosen from the data.",
       i = "Run {.code FindDomains(object, cluster.method = \"consensus\")} to choose it."
     ))
   }
   caption <- if (sum(evidence$chosen) == 1) paste("Chosen:", evidence$n.domains[evidence$chosen], "domains")
   marked_curves(cbind(evidence, x = evidence$n.domains, y = evidence$score)) +
     ggplot2::scale_x_continuous(breaks = function(limits) unique(round(pretty(limits)))) +
-    ggplot2::labs(x = "Number of domains", y = "Score", caption = caption)
+    ggplot2::labs(x = "Number of domains", y = "Score", subtitle = column, caption = caption)
 }
 
 # `points` has `x`, `y`, `sample`, and which are `chosen`.

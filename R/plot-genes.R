@@ -1,15 +1,15 @@
 # What the plots of genes share.
 
 # A sparse cells x genes matrix, with symbols as column names.
-logged_genes <- function(study, genes, name) {
-  expression <- cell_expression(study, shared.only = FALSE)
-  rows <- find_genes(genes, expression, name, study$call)
-  values <- Matrix::t(expression$counts[rows, , drop = FALSE])
-  if (!expression$logged) {
-    totals <- pmax(unname(Matrix::colSums(expression$counts)), .Machine$double.xmin)
+logged_genes <- function(dataset, genes, name, call) {
+  dataset <- load_counts(dataset, call)
+  rows <- find_genes(genes, dataset, name, call)
+  values <- Matrix::t(dataset$counts[rows, , drop = FALSE])
+  if (!dataset$logged) {
+    totals <- pmax(unname(Matrix::colSums(dataset$counts)), .Machine$double.xmin)
     values@x <- log1p(values@x / totals[values@i + 1L] * 1e4)
   }
-  `dimnames<-`(values, list(NULL, make.unique(expression$symbols[rows])))
+  `dimnames<-`(values, list(NULL, make.unique(dataset$symbols[rows])))
 }
 
 long_table <- function(means) {

@@ -1,8 +1,9 @@
 # Links between groups, drawn over the tissue. A table of links has `source`, `target` and `weight`.
 
 # `draw` turns the placed links into layers. With `strata`, each link joins the groups of its own stratum.
-network_on_tissue <- function(study, groups, strata, links, draw) {
-  cells <- study_cells(study, list(value = groups, stratum = strata$of_cell %||% gl(1, length(groups))))
+network_on_tissue <- function(dataset, groups, strata, links, draw, panels, call) {
+  columns <- list(value = groups, stratum = strata$of_cell %||% gl(1, length(groups)))
+  cells <- dataset_cells(dataset, columns, panels, call)
   nodes <- group_anchors(cells)
   if (!is.null(strata)) {
     parts <- names(strata$table)
@@ -13,7 +14,7 @@ network_on_tissue <- function(study, groups, strata, links, draw) {
   nodes <- nodes[row_keys(nodes, c(shared, "group")) %in% linked, ]
   placed <- place_links(links, nodes)
   placed$gap <- rep(mean(c(diff(range(cells$x)), diff(range(cells$y)))) / 40, nrow(placed))
-  draw_tissue(cells, study$args$pt.size, study$args$ncol, study$call, alpha = 0.4) +
+  draw_tissue(cells, panels, alpha = 0.4) +
     draw(placed) +
     ggplot2::geom_point(data = nodes, size = 5.5, colour = "grey10") +
     ggplot2::geom_point(ggplot2::aes(colour = .data$group), nodes, size = 4.5, show.legend = FALSE) +

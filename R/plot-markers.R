@@ -27,12 +27,21 @@ PlotMarkers <- function(object, markers, type = c("dot", "heatmap", "tissue"), .
   rlang::check_required(markers)
   type <- choose_one(type, c("dot", "heatmap", "tissue"))
   check(top.n, optional(whole_number(1)))
-  study <- read_study(environment())
-  check_current(study, markers, "markers")
+  rlang::check_dots_empty()
+  context <- new_context()
+  call <- context$call
+  panels <- tissue_panels(samples, pt.size, ncol, flip.y)
+  fit <- optional_fit(object, reduction, call)
+  needs <- c("counts", if (type == "tissue") c("coords", "samples"))
+  dataset <- read_dataset(
+    object, needs, context, fit,
+    counts = counts, coords = coords, sample.by = sample.by, assay = assay, layer = layer
+  )
+  markers <- with_current_names(markers, "markers", list(group.by = "cluster"), object, group.by, call)
   top <- if (is.character(markers)) {
     data.frame(gene = markers)
   } else {
-    raised <- raised_markers(markers, study$call)
+    raised <- raised_markers(markers, call)
     # A gene that marks several groups is shown with the one where it is raised most.
     raised <- raised[raised$avg_log2FC == stats::ave(raised$avg_log2FC, raised$gene, FUN = max), ]
     top_rows(raised, raised$cluster, top.n %||% if (type == "tissue") 1 else 5)
@@ -41,12 +50,12 @@ PlotMarkers <- function(object, markers, type = c("dot", "heatmap", "tissue"), .
     return(empty_plot("No significant markers"))
   }
   top <- top[!duplicated(top$gene), , drop = FALSE]
-  values <- logged_genes(study, top$gene, "markers")
+  values <- logged_genes(dataset, top$gene, "markers", call)
   if (type == "tissue") {
     if (!is.null(top$cluster)) colnames(values) <- paste0(colnames(values), "\n", top$cluster)
-    return(genes_on_tissue(study, values))
+    return(genes_on_tissue(dataset, values, panels, call))
   }
-  groups <- result_groups(study, markers, top$cluster, "markers")
+  groups <- result_groups(dataset, fit, markers, "markers", top$cluster, group.by, context)
   scaled <- scale(group_means(values, groups))
   scaled[is.nan(scaled)] <- 0
   if (type == "dot") dot_plot(scaled, group_means(values > 0, groups)) else clustered_heatmap(scaled)
@@ -64,14 +73,14 @@ dot_plot <- function(scaled, detected) {
 
 max_gene_panels <- 200
 
-genes_on_tissue <- function(study, values) {
-  cells <- study_cells(study, list(row = seq_len(nrow(values))))
+genes_on_tissue <- function(dataset, values, panels, call) {
+  cells <- dataset_cells(dataset, list(row = seq_len(nrow(values))), panels, call)
   several <- nlevels(cells$sample) > 1
   if (ncol(values) * nlevels(cells$sample) > max_gene_panels) {
     cli::cli_abort(c(
       "{ncol(values)} gene{?s} in {nlevels(cells$sample)} sample{?s} need more than {max_gene_panels} panels.",
       i = "Choose fewer with {.arg top.n} or {.arg samples}."
-    ), call = study$call)
+    ), call = call)
   }
   # On a log scale, a common gene looks alike everywhere.
   values <- expm1(values[cells$row, , drop = FALSE])
@@ -84,11 +93,11 @@ genes_on_tissue <- function(study, values) {
     gene <- values[, gene]
     if (any(gene > 0)) pmin(gene / stats::quantile(gene[gene > 0], 0.99), 1) else gene
   }
-  panels <- take_rows(cells, rep(seq_len(nrow(cells)), ncol(values)))
-  panels$value <- unlist(lapply(seq_len(ncol(values)), relative), use.names = FALSE)
-  panels$gene <- gl(ncol(values), nrow(cells), labels = colnames(values))
-  draw_tissue(panels, study$args$pt.size, study$args$ncol, study$call) +
-    (if (several) ggplot2::facet_grid(sample ~ gene) else ggplot2::facet_wrap(~gene, ncol = study$args$ncol)) +
+  points <- take_rows(cells, rep(seq_len(nrow(cells)), ncol(values)))
+  points$value <- unlist(lapply(seq_len(ncol(values)), relative), use.names = FALSE)
+  points$gene <- gl(ncol(values), nrow(cells), labels = colnames(values))
+  draw_tissue(points, panels) +
+    (if (several) ggplot2::facet_grid(sample ~ gene) else ggplot2::facet_wrap(~gene, ncol = panels$ncol)) +
     ggplot2::scale_colour_gradientn(
       name = "Expression", colours = c("grey92", "#FDBB84", "#D7301F", "#4D0013"),
       limits = c(0, 1), breaks = 0:1, labels = c("None", "High")

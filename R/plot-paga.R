@@ -23,12 +23,20 @@ PlotPAGA <- function(object, paga, layout = NULL, ..., min.connectivity = 0.05, 
   check(paga, result_of("FindPAGA", "from", "to", "connectivity", "in.tree"))
   check(layout, optional(one_of("psm", "tissue")))
   check(min.connectivity, number_between(0, 1))
-  study <- read_study(environment(), counts = FALSE)
+  rlang::check_dots_empty()
+  context <- new_context()
+  call <- context$call
+  panels <- tissue_panels(samples, pt.size, ncol, flip.y)
+  fit <- optional_fit(object, reduction, call)
+  layout <- layout %||% if (is.null(psm %||% fit)) "tissue" else "psm"
+  needs <- if (layout == "tissue") c("coords", "samples")
+  dataset <- read_dataset(object, needs, context, fit, coords = coords, sample.by = sample.by, assay = assay)
   if (nrow(paga) == 0) {
     return(empty_plot("No two groups are connected"))
   }
-  check_current(study, paga, "paga")
-  groups <- result_groups(study, paga, union(as.character(paga$from), as.character(paga$to)), "paga")
+  paga <- with_current_names(paga, "paga", list(group.by = c("from", "to")), object, group.by, call)
+  named <- union(as.character(paga$from), as.character(paga$to))
+  groups <- result_groups(dataset, fit, paga, "paga", named, group.by, context)
   links <- data.frame(source = paga$from, target = paga$to, weight = paga$connectivity, in.tree = paga$in.tree)
   links <- links[links$in.tree | links$weight >= min.connectivity, ]
   draw_links <- function(links, curvature) {
@@ -38,12 +46,12 @@ PlotPAGA <- function(object, paga, layout = NULL, ..., min.connectivity = 0.05, 
       link_widths("Connectivity")
     )
   }
-  if (identical(layout, "tissue") || (is.null(layout) && is.null(psm %||% study$fit))) {
-    return(network_on_tissue(study, groups, NULL, links, function(links) draw_links(links, 0.2)))
+  if (layout == "tissue") {
+    return(network_on_tissue(dataset, groups, NULL, links, function(links) draw_links(links, 0.2), panels, call))
   }
 
   quartiles <- vapply(
-    split(cell_psm(study, or_fit_column(psm, study, "psm", "psm")), groups),
+    split(cell_psm(dataset, psm %||% default_column(fit, "psm", "psm", call), context), groups),
     stats::quantile, numeric(3), 1:3 / 4,
     na.rm = TRUE, names = FALSE
   )

@@ -23,22 +23,26 @@ PlotPSMGenes <- function(object, genes, ..., top.n = 4, n.bins = 30, psm = NULL,
   check(top.n, whole_number(1))
   check(n.bins, whole_number(2, 1000))
   check(ncol, optional(whole_number(1)))
-  study <- read_study(environment())
+  rlang::check_dots_empty()
+  context <- new_context()
+  call <- context$call
+  fit <- optional_fit(object, reduction, call)
+  dataset <- read_dataset(object, "counts", context, fit, counts, assay = assay, layer = layer)
   if (NROW(genes) == 0) {
     return(empty_plot("No gene follows the pSM"))
   }
-  source <- or_fit_column(psm %||% attr(genes, "grouping")$psm, study, "psm", "psm")
-  psm <- cell_psm(study, source)
+  source <- psm %||% attr(genes, "grouping")$psm %||% default_column(fit, "psm", "psm", call)
+  psm <- cell_psm(dataset, source, context)
   if (is.data.frame(genes)) {
     genes <- genes[order(-abs(genes$correlation)), ]
     genes <- genes[!duplicated(genes$gene), ]
     genes <- as.character(top_rows(genes, genes$correlation < 0, top.n)$gene)
   }
-  values <- logged_genes(study, genes, "genes")
-  parts <- psm_parts(study, source, psm)
+  values <- logged_genes(dataset, genes, "genes", call)
+  parts <- comparable_cells(dataset, which(!is.na(psm)), fit_behind(object, source, call), call)
   trends <- do.call(rbind, Map(function(sample, cells) {
-    edges <- unique(stats::quantile(psm[cells], seq(0, 1, length.out = n.bins + 1)[-(n.bins + 1)]))
-    bins <- groups_of(findInterval(psm[cells], edges))
+    # By rank, since the quantiles of nearly tied values can come out of order. Tied cells share a bin.
+    bins <- groups_of(floor((rank(psm[cells], ties.method = "min") - 1) * n.bins / length(cells)))
     means <- long_table(group_means(values[cells, , drop = FALSE], bins))
     cbind(means, psm = group_means(cbind(psm[cells]), bins)[means$group], sample = sample)
   }, names(parts) %||% "all", parts))

@@ -6,67 +6,109 @@ min_shared_genes <- 0.3
 PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, batch.by = sample.by, assay = NULL,
                            layer = NULL, reduction.name = NULL, threads = NULL, verbose = TRUE,
                            max.memory = getOption("SpaceFlowR.max.memory", 16)) {
-  call <- environment()
   rlang::check_required(model)
   rlang::check_dots_empty()
-  args <- frame_arguments(call)
-  check_running(threads, verbose, call)
-  check_model(model, call)
-  name <- check(reduction.name, optional(string())) %||% model$name
-  tissue <- read_tissue(object, args, is_joint = FALSE, call)
-  check_fit_name(object, name, call)
-  if (model$settings$graph == "alpha" && ncol(tissue$coords) == 3) {
-    cli::cli_abort(c("The model's alpha complex needs two coordinates, not three.", i = "Pass two as {.arg coords}."))
-  }
-  if (isTRUE(model$logged != tissue$logged)) {
-    kind <- if (model$logged) "logged values" else "raw counts"
-    cli::cli_abort(c(
-      paste0("The model was fitted to ", kind, ", and these are not."),
-      i = "Pass the same kind; see {.arg layer} and {.arg assay}."
-    ))
-  }
-  check_memory(tissue, model$settings, max.memory, verbose, call)
+  context <- new_context(threads, verbose)
+  call <- context$call
+  model <- read_model(model, call)
+  check(reduction.name, optional(string()))
+  dataset <- read_dataset(
+    object, c("counts", "coords", "samples"), context,
+    coords = coords, sample.by = sample.by, batch.by = batch.by, assay = assay, layer = layer
+  )
+  check_model_suits(model, dataset, call)
+  check_memory(dataset, model$settings, max.memory, context)
+  name <- prediction_name(object, reduction.name, model, about(context, "prediction"))
+  check_new_fit_name(object, name, call)
 
   corrects <- !isFALSE(batch.by) && model$settings$correct.batches
-  sections <- prediction_sections(tissue, corrects)
-  plan <- list(model = model, corrects = corrects)
-  found <- join_cells(over_sections(tissue, sections, label_section, plan, threads, verbose, call), sections)
+  fit <- predict_domains(dataset, model, corrects, name, own_columns(object, name), context)
+  params <- c(model["recipe"], model$settings)
+  write_fit(write_embedding(object, fit, dataset$assay), fit, "PredictDomains", params, call)
+}
 
-  if (max(found$labels) > length(model$domains)) refuse_damaged(call)
-  tissue[c("grounded", "states")] <- found[c("grounded", "states")]
-  record <- list(
-    model = c(list(format = fit_format), model[c("logged", "method", "recipe", "settings", "features")]),
-    predicted.by = rlang::hash(model$bytes), domains = list(names = model$domains)
-  )
-  fit <- new_fit(found$embedding, record, tissue, name)
-  domain <- new_factor(found$labels, model$domains)
-  fit$columns <- c(list(domain = domain), found[c("confidence", "psm")])
-  note(verbose, "Labelled {big(length(domain))} cells with {sum(table(domain) > 0)} of the model's domains.")
-  object <- write_embedding(object, fit, tissue)
-  # These are the model's own domains, and so suit results from the fitted tissue.
-  fit$record$stamps <- stats::setNames(list(model[["stamp"]] %||% ""), column_name(object, name, "domain"))
-  write_results(object, fit, call)
+check_model_suits <- function(model, dataset, call) {
+  if (model$settings$graph == "alpha" && ncol(dataset$coords) == 3) {
+    cli::cli_abort(c(
+      "The model's alpha complex needs two coordinates, not three.",
+      i = "Pass two as {.arg coords}."
+    ), call = call)
+  }
+  if (isTRUE(model$logged != dataset$logged)) {
+    cli::cli_abort(c(
+      "The model was fitted to {if (model$logged) 'logged values' else 'raw counts'}, and these are not.",
+      i = "Pass the same kind; see {.arg layer} and {.arg assay}."
+    ), call = call)
+  }
+}
+
+# A prediction holds no weights, so it takes the place of a trained fit only if the user names that fit.
+prediction_name <- function(object, asked, model, context) {
+  trained <- names(Filter(function(record) is.null(record[["predicted.by"]]), stored_records(object)))
+  name <- asked %||% model$name
+  if (!name %in% trained) {
+    return(name)
+  }
+  if (!is.null(asked)) {
+    doubt(context, "fit_replaced", "The prediction replaces the fit {.val {name}} and its weights.")
+    return(name)
+  }
+  while (name %in% trained) name <- paste0(name, "_predicted")
+  doubt(context, "fit_kept", paste(
+    "The object has a fit named {.val {model$name}}, which is kept. The prediction is stored as {.val {name}}, with",
+    "its domains in {.field {own_columns(object, name)[['domain']]}}; see {.arg reduction.name}."
+  ))
+  name
+}
+
+# Gives a fit without weights, whose clustering is the model's own and so suits results from the fitted tissue.
+predict_domains <- function(dataset, model, corrects, name, columns, context) {
+  sections <- prediction_sections(dataset, corrects)
+  cells <- join_cells(over_sections(dataset, sections, label_section, context, model, corrects), sections)
+  if (max(cells$labels) > length(model$domains)) refuse_damaged(context$call)
+  domains <- new_factor(cells$labels, model$domains)
+  say(context, "Labelled {big(length(domains))} cells with {sum(tabulate(domains) > 0)} of the model's domains.")
+
+  parts <- list(list(features = model$features))
+  record <- c(record_parts(parts, 1, pick_settings(model, c("logged", "method", "recipe", "settings"))), list(
+    predicted.by = rlang::hash(model$bytes),
+    diagnostics = logged_diagnostics(context, c("input", "features", "integration", "prediction"))
+  ))
+  fit <- new_fit(dataset, cells, record, name, columns)
+  fit <- add_clustering(fit, columns[["domain"]], model$clustering, domains, cells$confidence)
+  fit$results[[columns[["psm"]]]] <- cells$psm
+  fit
 }
 
 # The cells that are labelled together: a batch is shifted as one, and a sample has one graph.
-prediction_sections <- function(tissue, corrects) {
-  samples <- as.integer(tissue$sample)
-  batches <- as.integer(tissue$batch)
-  units <- if (corrects && all(batches == batches[match(samples, samples)])) tissue$batch else tissue$sample
+prediction_sections <- function(dataset, corrects) {
+  samples <- as.integer(dataset$sample)
+  batches <- as.integer(dataset$batch)
+  units <- if (corrects && all(batches == batches[match(samples, samples)])) dataset$batch else dataset$sample
   # A sample of one cell has no graph of its own, and goes with the largest.
   sizes <- tabulate(samples)[samples]
   units[!as.integer(units) %in% as.integer(units[sizes > 1])] <- units[which.max(sizes)]
   split(seq_along(units), drop_unused(units))
 }
 
-label_section <- function(tissue, plan, threads, verbose, call) {
-  features <- plan$model$features
-  rows <- match(make.unique(features), make.unique(as.character(rownames(tissue$counts))), nomatch = 0L)
+label_section <- function(dataset, context, model, corrects) {
+  rows <- model_gene_rows(dataset$counts, model, about(context, "features", context$sample))
+  job <- .Call(wrap__start_prediction, core_dataset(dataset), rows, model$bytes, corrects, context$threads)
+  labelled <- await(job, context, dataset)
+  record_integration(about(context, "integration", context$sample), labelled$integration, dataset$batch)
+  c(labelled$cells, labelled[c("labels", "confidence", "psm")])
+}
+
+# The row in `counts` of each of the model's genes, or 0.
+model_gene_rows <- function(counts, model, context) {
+  call <- context$call
+  features <- model$features
+  rows <- match(make.unique(features), make.unique(as.character(rownames(counts))), nomatch = 0L)
   # Joining sections with different panels fills the unmeasured genes with zeros.
-  sampled <- thin_out(seq_len(ncol(tissue$counts)), 500)
-  detected <- detections(tissue$counts, sampled, call)
+  sampled <- thin_out(seq_len(ncol(counts)), 500)
+  detected <- detections(counts, sampled, call)
   is_absent <- rows > 0 & !rows %in% which(detected > 0)
-  is_expected <- plan$model$means * length(sampled) >= 20
+  is_expected <- model$means * length(sampled) >= 20
   if (is_other_panel(is_absent & is_expected, is_expected)) rows[is_absent] <- 0L
   shared <- sum(rows > 0)
   if (shared < min_shared_genes * length(rows)) {
@@ -75,9 +117,8 @@ label_section <- function(tissue, plan, threads, verbose, call) {
       i = "The model's genes are named as {.val {features[1]}}. Use such names, or fit on shared {.arg features}."
     ), call = call)
   }
-  if (shared < length(rows)) note(verbose, "Found {big(shared)} of the model's {big(length(rows))} genes.")
-  tissue$genes <- rows
-  job <- .Call(wrap__start_prediction, core_tissue(tissue), plan$model$bytes, plan$corrects, threads)
-  found <- await(job, verbose, call, tissue)
-  c(found$cells, found[c("labels", "confidence", "psm")])
+  if (shared < length(rows)) {
+    note(context, "missing_genes", "Found {big(shared)} of the model's {big(length(rows))} genes.")
+  }
+  rows
 }

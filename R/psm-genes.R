@@ -23,50 +23,46 @@ FindPSMGenes <- function(object, ..., psm = NULL, min.pct = 0.01, max.p.adj = 0.
                          threads = NULL, verbose = TRUE) {
   check(min.pct, number_between(0, 1))
   check(max.p.adj, number_between(0, 1))
-  study <- read_study(environment())
-  psm <- or_fit_column(psm, study, "psm", "psm")
-  values <- cell_psm(study, psm)
-  expression <- cell_expression(study, shared.only = is.null(features))
-  genes <- tested_genes(features, expression, study$call)
-  parts <- psm_parts(study, psm, values)
+  rlang::check_dots_empty()
+  context <- new_context(threads, verbose)
+  call <- context$call
+  fit <- optional_fit(object, reduction, call)
+  dataset <- read_dataset(
+    object, c("counts", "samples"), context, fit,
+    counts = counts, sample.by = sample.by, assay = assay, layer = layer
+  )
+  psm <- psm %||% default_column(fit, "psm", "psm", call)
+  values <- cell_psm(dataset, psm, context)
+  # The pSM of each separate fit has its own root, and so its own direction.
+  parts <- comparable_cells(dataset, which(!is.na(values)), fit_behind(object, psm, call), call)
+  genes <- find_psm_genes(select_genes(dataset, features, context), values, parts, min.pct, max.p.adj, context)
+  structure(genes, grouping = list(psm = psm))
+}
+
+# Tests the dataset's `tested` genes in each of `parts`, the sets of cells that share a pSM.
+find_psm_genes <- function(dataset, psm, parts, min.pct, max.p.adj, context) {
   tables <- lapply(parts, function(cells) {
-    table <- correlate_genes(study, expression, genes, cells, values)
+    table <- correlate_genes(dataset, cells, psm, context)
     table[which(table$p_val_adj <= max.p.adj & table$pct >= min.pct), ]
   })
   table <- unname_rows(do.call(rbind, unname(tables)))
   if (rlang::is_named(parts)) table$sample <- new_factor(rep(seq_along(parts), vapply(tables, nrow, 0L)), names(parts))
-  structure(table, grouping = list(psm = psm))
+  table
 }
 
-# The sets of cells that share a pSM. That of each separate fit has its own root, and so its own direction.
-psm_parts <- function(study, psm, values) comparable_cells(study, which(!is.na(values)), fit_behind(study, psm))
-
 # Every detected gene, strongest first.
-correlate_genes <- function(study, expression, genes, cells, psm) {
-  job <- .Call(wrap__start_correlations, core_selection(expression, cells, genes), psm[cells], study$args$threads)
-  found <- await(job, study$args$verbose, study$call)
+correlate_genes <- function(dataset, cells, psm, context) {
+  genes <- dataset$tested
+  job <- .Call(wrap__start_correlations, core_selection(dataset, cells, genes), psm[cells], context$threads)
+  sums <- await(job, context)
 
-  is_detected <- found$detected > 0
-  rho <- found$rho[is_detected]
+  is_detected <- sums$detected > 0
+  rho <- sums$rho[is_detected]
   freedom <- if (length(cells) > 2) length(cells) - 2 else NA
   p <- 2 * stats::pt(-abs(rho) * sqrt(freedom / (1 - rho^2)), freedom)
   table <- data.frame(
     correlation = rho, p_val = p, p_val_adj = stats::p.adjust(p, "BH"),
-    pct = found$detected[is_detected] / length(cells)
+    pct = sums$detected[is_detected] / length(cells)
   )
-  name_genes(table, genes[is_detected], expression)[order(-abs(rho)), ]
-}
-
-# `NA` where a cell has no finite value.
-cell_psm <- function(study, psm) {
-  values <- cell_values(psm, study$found, study$kept, "psm", study$call)
-  is_known <- if (is.numeric(values)) is.finite(values)
-  if (sum(is_known) < 3 || diff(range(values[is_known])) == 0) {
-    cli::cli_abort(c(
-      "{.arg psm} must give numbers for at least 3 cells, and not all the same.",
-      i = "Name a numeric column, or run {.fn RunPSM}."
-    ), call = study$call)
-  }
-  if (!all(is_known)) note(study$args$verbose, "Leaving out {big(sum(!is_known))} of the cells, which have no pSM.")
-  replace(as.numeric(values), !is_known, NA)
+  name_genes(table, genes[is_detected], dataset)[order(-abs(rho)), ]
 }

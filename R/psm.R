@@ -1,6 +1,7 @@
 #' Compute the pseudo-spatiotemporal map again, without training
 #'
-#' Orders the cells of an earlier fit by diffusion pseudotime from a root. The domains are left as they are.
+#' Orders the cells of an earlier fit by diffusion pseudotime from a root. The domains are left as they are. After a fit
+#' with `joint = FALSE`, a root orders its own sample, and the other samples keep their pSM.
 #'
 #' @inheritParams FindDomains
 #' @inheritParams RunSpaceFlow
@@ -8,6 +9,8 @@
 #'   ordered.
 #' @param root.domain String or number: the domain where the map starts, at its cell that is farthest from all
 #'   others in the embedding. Give this or `root.cell`, not both.
+#' @param group.by String: the column that `root.domain` is in, such as a `cluster.name` or your own annotation. `NULL`
+#'   takes the fit's domains.
 #' @param ... Named [settings]: `psm.neighbors`, `psm.stretch`, `n.pcs` or `sample.size`. They default to the fit's.
 #' @returns The object, with the new pSM: 0 at the root and 1 at the far end.
 #' @examples
@@ -16,24 +19,35 @@
 #' fit <- RunPSM(fit, root.cell = which.min(tissue$gradient), threads = 2)
 #' cor(fit$psm, tissue$gradient)
 #' @export
-RunPSM <- function(object, root.cell = NULL, root.domain = NULL, ...,
+RunPSM <- function(object, root.cell = NULL, root.domain = NULL, ..., group.by = NULL,
                    reduction = NULL, threads = NULL, verbose = TRUE) {
-  call <- environment()
-  check_running(threads, verbose, call)
+  context <- new_context(threads, verbose)
+  call <- context$call
+  check(group.by, optional(string()))
   if (!is.null(root.cell) && !is.null(root.domain)) {
     cli::cli_abort("Give {.arg root.cell} or {.arg root.domain}, not both.")
   }
-  fit <- read_fit(object, reduction, call)
+  if (!is.null(group.by) && is.null(root.domain)) cli::cli_abort("{.arg group.by} needs a {.arg root.domain}.")
+  fit <- read_fit(object, reduction, call, group.by)
   settings <- apply_settings(fit$record$model$settings, list(...), psm_settings, call)
   roots <- if (is.null(root.domain)) {
     root_candidates(root.cell, fit$cells, cell_names(object), call)
   } else {
-    domains <- factor(read_column(object, fit, column_name(object, fit$name, "domain"), call))
+    domains <- factor(read_column(object, fit, group.by %||% fit$columns[["domain"]], call))
     if (is.atomic(root.domain)) root.domain <- as.character(root.domain)
     which(domains == check(root.domain, one_of(levels(domains))))
   }
-  found <- analyse(fit, stored_positions(object, fit), settings, domains = FALSE, roots, threads, verbose, call)
-  write_results(object, add_psm(fit, found, settings), call)
+  fit <- find_psm(fit, settings, roots, cell_table(object)[[fit$columns[["psm"]]]][fit$cells], context)
+  root.cells <- unlist(lapply(fit$record$parts, function(part) part$trajectory$root.cell))
+  write_fit(object, fit, "RunPSM", c(pick_settings(settings, psm_settings), list(root.cell = root.cells)), call)
+}
+
+# Gives the fit with a new pSM in each part that has one of the `roots`. The other parts keep the `earlier` one.
+find_psm <- function(fit, settings, roots, earlier, context) {
+  if (!is.numeric(earlier)) earlier <- rep(NA_real_, length(fit$cells))
+  is_root <- replace(logical(length(fit$cells)), roots, TRUE)
+  parts <- lapply(part_rows(fit, context$call), function(rows) if (any(is_root[rows]) || anyNA(earlier[rows])) rows)
+  add_psm(fit, analyse(fit, parts, settings, wants_domains = FALSE, roots, context), settings, earlier, context)
 }
 
 # The rows of the embedding that may be the root. `cells` gives each row's index in the object.
@@ -52,15 +66,25 @@ root_candidates <- function(root.cell, cells, names, call) {
   rows
 }
 
-# A cell without counts or neighbours is remote in the embedding, but it is no end of the tissue.
-prefer_grounded <- function(roots, grounded) if (any(grounded[roots])) roots[grounded[roots]] else roots
-
-# `found` is from `analyse()`.
-add_psm <- function(fit, found, settings) {
-  fit$columns$psm <- numeric(length(fit$cells))
-  for (part in found) fit$columns$psm[part$rows] <- part$psm$values
-  roots <- vapply(found, function(part) part$rows[part$psm$root], 0L, USE.NAMES = FALSE)
-  root.cell <- (rownames(fit$embedding) %||% fit$cells)[roots]
-  fit$record$trajectory <- c(pick_settings(settings, psm_settings), list(root.cell = root.cell))
+# `analyses` is from `analyse()`, and replaces parts of `psm`.
+add_psm <- function(fit, analyses, settings, psm, context) {
+  for (index in which(lengths(analyses) > 0)) {
+    analysis <- analyses[[index]]
+    psm[analysis$rows] <- analysis$psm$values
+    root.cell <- (rownames(fit$embedding) %||% fit$cells)[analysis$rows[analysis$psm$root]]
+    # The diagnostics stay with their part, which a later call may leave as it is.
+    own_log <- about(new_context(call = context$call), "psm", names(analyses)[index])
+    record_finding(own_log, "root", paste0(
+      "The pSM starts at cell ", root.cell,
+      if (analysis$root.candidates > 1) {
+        paste0(", the most remote in the embedding of ", big(analysis$root.candidates), " candidates")
+      }, "."
+    ))
+    fit$record$parts[[index]]$trajectory <- list(
+      settings = pick_settings(settings, psm_settings), root.cell = root.cell,
+      diagnostics = logged_diagnostics(own_log, "psm")
+    )
+  }
+  fit$results[[fit$columns[["psm"]]]] <- psm
   fit
 }

@@ -37,7 +37,8 @@
 #' @param threads Whole number of threads. `NULL` uses every core.
 #' @param device String: `"cpu"`, `"cuda"`, or `"auto"` for an NVIDIA GPU if the package was installed with
 #'   `SPACEFLOWR_CUDA=1` and the machine has one.
-#' @param verbose Logical: whether to show progress and say what was assumed.
+#' @param verbose Logical: whether to show progress and say what was assumed. Warnings are given in either case, and
+#'   [GetDiagnostics()] lists it all afterwards.
 #' @param ... Named [settings] of the method, such as `graph = "knn"` or `spatial.weight = 0.5`.
 #' @param joint Logical. `TRUE` gives all samples one set of domains and one pSM. `FALSE` fits each sample on its own,
 #'   on the workers of your `future::plan()`; its domains are then named as `sample_1`.
@@ -68,7 +69,10 @@ RunSpaceFlow <- function(object, n.domains = NULL, resolution = NULL, recipe = c
                          features = NULL, root.cell = NULL, reduction.name = "spaceflow", epochs = NULL,
                          seed = 42, threads = NULL, device = "auto", verbose = TRUE, ...,
                          joint = TRUE, max.memory = getOption("SpaceFlowR.max.memory", 16)) {
-  run_network("spaceflow", environment(), list(...))
+  run_network(
+    "spaceflow", object, n.domains, resolution, recipe, coords, sample.by, batch.by, assay, layer, features, root.cell,
+    reduction.name, epochs, seed, device, joint, max.memory, list(...), new_context(threads, verbose)
+  )
 }
 
 #' Find tissue domains and a pseudo-spatiotemporal map with stDGCC
@@ -96,62 +100,60 @@ RunStDGCC <- function(object, n.domains = NULL, recipe = c("default", "paper"), 
                       features = NULL, root.cell = NULL, reduction.name = "stdgcc", epochs = NULL,
                       seed = 42, threads = NULL, device = "auto", verbose = TRUE, ...,
                       joint = TRUE, max.memory = getOption("SpaceFlowR.max.memory", 16)) {
-  run_network("stdgcc", environment(), list(...))
+  run_network(
+    "stdgcc", object, n.domains, resolution, recipe, coords, sample.by, batch.by, assay, layer, features, root.cell,
+    reduction.name, epochs, seed, device, joint, max.memory, list(...), new_context(threads, verbose)
+  )
 }
 
-# `frame` is the exported function's: it holds the arguments, and errors are reported from it.
-run_network <- function(method, frame, given) {
-  args <- frame_arguments(frame)
-  verbose <- args$verbose
-  check_running(args$threads, verbose, frame)
-  check(args$device, one_of("auto", "cpu", "cuda"), "device", frame)
-  check(args$reduction.name, string(), "reduction.name", frame)
-  check(args$joint, flag(), "joint", frame)
-  recipe <- choose_one(args$recipe, c("default", "paper"), "recipe", frame)
-  given$epochs <- args$epochs
+# `given` holds the settings that were passed in `...`.
+run_network <- function(method, object, n.domains, resolution, recipe, coords, sample.by, batch.by, assay, layer,
+                        features, root.cell, reduction.name, epochs, seed, device, joint, max.memory, given, context) {
+  call <- context$call
+  check(device, one_of("auto", "cpu", "cuda"), call = call)
+  check(reduction.name, string(), call = call)
+  check(joint, flag(), call = call)
+  recipe <- choose_one(recipe, c("default", "paper"), call = call)
+  given$epochs <- epochs
   settings <- recipe_settings(method, recipe)
-  settings <- apply_settings(settings, given, names(settings), frame)
-  settings$seed <- check(args$seed, any_seed(), "seed", frame)
+  settings <- apply_settings(settings, given, names(settings), call)
+  settings$seed <- check(seed, any_seed(), call = call)
 
-  object <- args$object
-  tissue <- read_tissue(object, args, args$joint, frame)
-  check_fit_name(object, args$reduction.name, frame)
-  sections <- if (!args$joint && nlevels(tissue$sample) > 1) split(seq_along(tissue$sample), tissue$sample)
-  settings <- reconcile_settings(settings, names(given), ncol(tissue$coords), verbose, frame)
-  settings <- ask_for_domains(settings, args$n.domains, args$resolution, given, sections %||% list(tissue$cells), frame)
-  roots <- root_candidates(args$root.cell, tissue$cells, tissue$all_names, frame)
-  check_memory(tissue, settings, args$max.memory, verbose, frame)
+  dataset <- read_dataset(
+    object, c("counts", "coords", "samples"), context,
+    coords = coords, sample.by = sample.by, batch.by = batch.by, assay = assay, layer = layer
+  )
+  check_new_fit_name(object, reduction.name, call)
+  if (joint && is.null(features)) dataset <- keep_shared_panel(dataset, context)
+  parts <- plan_parts(dataset, joint)
+  settings <- reconcile_settings(settings, names(given), recipe_network(method, recipe), ncol(dataset$coords), context)
+  settings <- ask_for_domains(settings, n.domains, resolution, given, parts, call)
+  roots <- root_candidates(root.cell, dataset$cells, dataset$lookup$names, call)
+  check_memory(dataset, settings, max.memory, context)
 
-  plan <- list(method = method, recipe = recipe, settings = settings, device = args$device)
-  trained <- if (is.null(sections)) {
-    train(tissue, plan, args$threads, verbose, frame)
-  } else {
-    join_sections(over_sections(tissue, sections, train, plan, args$threads, verbose, frame), sections)
-  }
-  tissue[c("grounded", "states")] <- trained$cells[c("grounded", "states")]
-  fit <- new_fit(trained$cells$embedding, trained$record, tissue, args$reduction.name)
-  found <- analyse(fit, position_table(tissue), settings, domains = TRUE, roots, args$threads, verbose, frame)
-  fit <- add_domains(add_psm(fit, found, settings), found, settings, verbose = verbose)
-  note(verbose, paste(
-    "Found {nlevels(fit$columns$domain)} domain{?s} in {big(length(fit$cells))} cells, after",
+  model <- list(logged = dataset$logged, method = method, recipe = recipe, settings = settings)
+  trained <- train_parts(dataset, parts, model, chosen_genes(dataset, features, call), device, context)
+  fit <- new_fit(dataset, trained$cells, trained$record, reduction.name, own_columns(object, reduction.name))
+  fit <- find_domains_and_psm(fit, settings, roots, context)
+  say(context, paste(
+    "Found {nlevels(fit$results[[fit$columns[['domain']]]])} domain{?s} in {big(length(fit$cells))} cells, after",
     "{length(fit$record$loss)} epoch{?s} on the {fit$record$device}."
   ))
-  if (is.null(sections)) note_unshared(fit$columns$domain, tissue$batch, verbose)
-  write_results(write_embedding(object, fit, tissue), fit, frame)
+  command <- c(spaceflow = "RunSpaceFlow", stdgcc = "RunStDGCC")[[method]]
+  write_fit(write_embedding(object, fit, dataset$assay), fit, command, c(list(recipe = recipe), settings), call)
 }
 
-# Gives the `cells` (their embedding, grounding and states), and the `record` of the training.
-train <- function(tissue, plan, threads, verbose, call) {
-  settings <- core_model_settings(plan$method, plan$settings)
-  trained <- await(.Call(wrap__start_fit, core_tissue(tissue), settings, plan$device, threads), verbose, call, tissue)
-  if (!is.na(trained$gpu_failure)) note(verbose, "Trained on the CPU. {trained$gpu_failure}")
-  model <- c(
-    list(format = fit_format, logged = tissue$logged), plan[c("method", "recipe", "settings")],
-    list(features = (rownames(tissue$counts) %||% seq_len(nrow(tissue$counts)))[trained$genes]),
-    trained[c("total", "deviations", "means", "smoothing", "weights")]
-  )
-  list(cells = trained$cells, record = list(
-    model = model, loss = trained$loss, kept.epoch = trained$kept, training.seconds = trained$seconds,
-    device = if (is.na(trained$gpu)) "CPU" else paste0("GPU (", trained$gpu, ")"), mean.neighbors = trained$neighbors
-  ))
+# The rows that `features` names, with any others of the same name.
+chosen_genes <- function(dataset, features, call) {
+  if (!is.null(features)) {
+    names <- rownames(dataset$counts)
+    which(names %in% names[find_genes(features, dataset, "features", call)])
+  }
+}
+
+find_domains_and_psm <- function(fit, settings, roots, context) {
+  settings$cluster.method <- domain_method(settings)
+  analyses <- analyse(fit, part_rows(fit, context$call), settings, wants_domains = TRUE, roots, context)
+  fit <- add_psm(fit, analyses, settings, numeric(length(fit$cells)), context)
+  add_domains(fit, analyses, settings, fit$columns[["domain"]], fit$results[[fit$columns[["psm"]]]], context)
 }

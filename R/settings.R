@@ -35,8 +35,8 @@ recipe_settings <- function(method, recipe) {
   override(c(shared, paper), if (recipe == "default") default)
 }
 
-# SpaceFlow's default recipe has a decoder, and so settings of its own.
-denoises <- function(settings) "network.share" %in% names(settings)
+# The core's name for the network that a recipe trains.
+recipe_network <- function(method, recipe) if (method == "spaceflow" && recipe == "default") "denoiser" else method
 
 default_resolution <- 1
 
@@ -91,7 +91,8 @@ apply_settings <- function(settings, given, allowed, call) {
 }
 
 # Settles the settings that depend on each other or on the coordinates.
-reconcile_settings <- function(settings, given, dimensions, verbose, call) {
+reconcile_settings <- function(settings, given, network, dimensions, context) {
+  call <- context$call
   if (settings$graph == "knn" && !is.null(settings$radius) && !"graph" %in% given) settings$graph <- "radius"
   if (settings$graph == "alpha" && dimensions == 3) {
     if ("graph" %in% given) {
@@ -101,13 +102,13 @@ reconcile_settings <- function(settings, given, dimensions, verbose, call) {
       ), call = call)
     }
     settings$graph <- if (is.null(settings$radius)) "knn" else "radius"
-    note(verbose, "Using the {settings$graph} graph, since the alpha complex is two-dimensional.")
+    note(context, "graph_for_3d", "Using the {settings$graph} graph, since the alpha complex is two-dimensional.")
   }
   if (settings$graph == "knn" && !is.null(settings$radius)) {
     cli::cli_abort(c("The kNN graph has no {.arg radius}.", i = "Set {.arg k} instead."), call = call)
   }
   if (is.null(settings$input.pcs)) {
-    if (denoises(settings) || (settings$correct.batches && "correct.batches" %in% given)) {
+    if (network == "denoiser" || (settings$correct.batches && "correct.batches" %in% given)) {
       cli::cli_abort(c(
         "SpaceFlow's default recipe and {.arg correct.batches} work on principal components.",
         i = "Give {.arg input.pcs} a number, or use {.code recipe = \"paper\"}."

@@ -37,7 +37,7 @@ SimulateTissue <- function(n.cells = 2000, n.genes = 500, n.domains = 5, as = "S
     n_cells = n.cells, n_genes = n.genes, n_domains = n.domains, n_samples = n.samples,
     depth = as.numeric(depth), grid = layout == "grid"
   )
-  made <- await(.Call(wrap__start_simulation, settings, as.integer(seed)), FALSE, environment())
+  made <- await(.Call(wrap__start_simulation, settings, as.integer(seed)), new_context())
   cells <- paste0("cell", seq_len(n.cells))
   tissue <- list(
     counts = methods::new("dgCMatrix",

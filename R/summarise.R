@@ -25,14 +25,28 @@
 #' @export
 SummariseDomains <- function(object, group.by = NULL, ..., sample.by = NULL, features = NULL, counts = NULL,
                              coords = NULL, assay = NULL, layer = NULL, reduction = NULL, verbose = TRUE) {
-  study <- read_study(environment())
-  groups <- cell_labels(study, or_fit_column(group.by, study, "domain", "group.by"), "group.by")
-  if (study$found$logged) {
-    cli::cli_abort(c("Logged values cannot be summed into pseudobulks.", i = "Choose an assay or layer with counts."))
+  rlang::check_dots_empty()
+  context <- new_context(verbose = verbose)
+  call <- context$call
+  fit <- optional_fit(object, reduction, call)
+  dataset <- read_dataset(
+    object, c("counts", "samples"), context, fit,
+    counts = counts, sample.by = sample.by, assay = assay, layer = layer
+  )
+  groups <- cell_labels(dataset, group.by %||% default_column(fit, "domain", "group.by", call), "group.by", context)
+  summarise_domains(select_genes(dataset, features, context), groups, call)
+}
+
+# Sums the dataset's `tested` genes.
+summarise_domains <- function(dataset, groups, call) {
+  if (dataset$logged) {
+    cli::cli_abort(c(
+      "Logged values cannot be summed into pseudobulks.",
+      i = "Choose an assay or layer with counts."
+    ), call = call)
   }
-  samples <- cell_samples(study)
-  expression <- cell_expression(study, shared.only = is.null(features))
-  genes <- tested_genes(features, expression, study$call)
+  samples <- dataset$sample
+  genes <- dataset$tested
   sample <- rep(seq_len(nlevels(samples)), each = nlevels(groups))
   bulk <- (as.integer(samples) - 1L) * nlevels(groups) + as.integer(groups)
   sizes <- tabulate(bulk, length(sample))
@@ -41,33 +55,34 @@ SummariseDomains <- function(object, group.by = NULL, ..., sample.by = NULL, fea
     cli::cli_abort(c(
       "{big(length(filled))} pseudobulks of {big(length(genes))} genes are too many.",
       i = "The limit is 500 million sums. Check that {.arg sample.by} names samples."
-    ))
+    ), call = call)
   }
   proportions <- data.frame(
     sample = as_level(sample, samples), domain = as_level(rep(seq_len(nlevels(groups)), nlevels(samples)), groups),
     n.cells = sizes, proportion = sizes / rowsum(sizes, sample)[sample]
   )
-  traits <- sample_traits(study, samples)
+  traits <- sample_traits(dataset)
   if (identical(as.character(traits[["sample"]]), levels(samples))) traits$sample <- NULL
   names(traits) <- utils::tail(make.unique(c(names(proportions), names(traits))), length(traits))
   proportions[names(traits)] <- lapply(traits, `[`, sample)
 
   described <- proportions[filled, ]
   rownames(described) <- make.unique(paste(described$sample, described$domain, sep = "_"))
-  sums <- as.matrix((expression$counts %*% membership(match(bulk, filled), length(filled)))[genes, , drop = FALSE])
-  dimnames(sums) <- list(expression$genes[genes], rownames(described))
+  sums <- as.matrix((dataset$counts %*% membership(match(bulk, filled), length(filled)))[genes, , drop = FALSE])
+  dimnames(sums) <- list(dataset$genes[genes], rownames(described))
   list(proportions = proportions, counts = sums, samples = described)
 }
 
 # The metadata columns that have one value in each sample, with those values.
-sample_traits <- function(study, samples) {
+sample_traits <- function(dataset) {
+  samples <- dataset$sample
   if (nlevels(samples) < 2) {
     return(list())
   }
-  rows <- study$found$cells[study$kept]
+  rows <- dataset$cells
   first <- rows[match(seq_len(nlevels(samples)), as.integer(samples))]
   is_constant <- function(column) {
     is.atomic(column) && is.null(dim(column)) && identical(column[rows], column[first][samples])
   }
-  lapply(Filter(is_constant, lapply(as.list(study$found$metadata), unname)), `[`, first)
+  lapply(Filter(is_constant, lapply(as.list(dataset$lookup$metadata), unname)), `[`, first)
 }

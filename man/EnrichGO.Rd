@@ -45,7 +45,8 @@ component.}
 \item{key.type}{String: the kind of gene name, one of \code{AnnotationDbi::keytypes(org.db)}. \code{NULL} takes symbols or
 Ensembl IDs, whichever match more genes; for Arabidopsis and yeast, also TAIR and ORF names.}
 
-\item{verbose}{Logical: whether to show progress and say what was assumed.}
+\item{verbose}{Logical: whether to show progress and say what was assumed. Warnings are given in either case, and
+\code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 }
 \value{
 A data frame with a row for each enriched set, by group and then strongest first:\tabular{ll}{

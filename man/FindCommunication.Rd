@@ -82,7 +82,8 @@ fit of a logged matrix, \code{counts} are taken as logged if they have fractions
 
 \item{threads}{Whole number of threads. \code{NULL} uses every core.}
 
-\item{verbose}{Logical: whether to show progress and say what was assumed.}
+\item{verbose}{Logical: whether to show progress and say what was assumed. Warnings are given in either case, and
+\code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 }
 \value{
 A data frame, highest score first, with \code{source}, \code{target}, \code{interaction_name}, \code{pathway_name}, \code{ligand},

@@ -61,7 +61,8 @@ fit of a logged matrix, \code{counts} are taken as logged if they have fractions
 
 \item{threads}{Whole number of threads. \code{NULL} uses every core.}
 
-\item{verbose}{Logical: whether to show progress and say what was assumed.}
+\item{verbose}{Logical: whether to show progress and say what was assumed. Warnings are given in either case, and
+\code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 }
 \value{
 A data frame with a row for each marker, by group and then strongest first:\tabular{ll}{

@@ -27,7 +27,7 @@ clustered.}
 Give this or \code{n.domains}, not both.}
 
 \item{cluster.name}{String: the column to write, with the confidence in \verb{<cluster.name>_confidence}. \code{NULL}
-replaces the fit's own domains.}
+replaces the fit's own domains. Other functions take that column as \code{group.by}.}
 
 \item{...}{Named \link{settings}: \code{cluster.method}, \code{domain.neighbors}, \code{n.pcs}, \code{n.starts}, \code{numbering} or
 \code{sample.size}. They default to the fit's.}
@@ -38,7 +38,8 @@ replaces the fit's own domains.}
 
 \item{threads}{Whole number of threads. \code{NULL} uses every core.}
 
-\item{verbose}{Logical: whether to show progress and say what was assumed.}
+\item{verbose}{Logical: whether to show progress and say what was assumed. Warnings are given in either case, and
+\code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 }
 \value{
 The object, with the new domains.

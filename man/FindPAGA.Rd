@@ -49,7 +49,8 @@ Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlo
 
 \item{threads}{Whole number of threads. \code{NULL} uses every core.}
 
-\item{verbose}{Logical: whether to show progress and say what was assumed.}
+\item{verbose}{Logical: whether to show progress and say what was assumed. Warnings are given in either case, and
+\code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 }
 \value{
 A data frame with a row for each two groups that share an edge, strongest first: \code{from}, \code{to}, \code{edges},

@@ -54,7 +54,8 @@ fit of a logged matrix, \code{counts} are taken as logged if they have fractions
 
 \item{threads}{Whole number of threads. \code{NULL} uses every core.}
 
-\item{verbose}{Logical: whether to show progress and say what was assumed.}
+\item{verbose}{Logical: whether to show progress and say what was assumed. Warnings are given in either case, and
+\code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 }
 \value{
 A data frame, strongest correlation of either sign first, with \code{correlation}, \code{p_val}, \code{p_val_adj}

@@ -5,7 +5,7 @@
 \alias{PredictDomains}
 \title{Keep a fit as a model, and label new sections with it}
 \usage{
-GetModel(object, ..., reduction = NULL, sample = NULL)
+GetModel(object, ..., group.by = NULL, reduction = NULL, sample = NULL)
 
 PredictDomains(
   object,
@@ -27,6 +27,8 @@ PredictDomains(
 tissue, in any form that those take.}
 
 \item{...}{Must be empty: the later arguments are given by name.}
+
+\item{group.by}{String: the \code{cluster.name} of the domains to use. \code{NULL} takes the fit's own.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
@@ -53,11 +55,13 @@ name starts with \code{data} or \code{log} is used as logged values, without nor
 \code{layer = "data"}.}
 
 \item{reduction.name}{String: the name of the embedding, and the prefix of the new columns. \code{NULL} takes the name
-of the fit that the model is from.}
+of the fit that the model is from. If the object has a trained fit of that name, the fit is kept, and the name
+gets the ending \verb{_predicted}, with a warning.}
 
 \item{threads}{Whole number of threads. \code{NULL} uses every core.}
 
-\item{verbose}{Logical: whether to show progress and say what was assumed.}
+\item{verbose}{Logical: whether to show progress and say what was assumed. Warnings are given in either case, and
+\code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 
 \item{max.memory}{Positive number: a fit that is estimated to need more gigabytes than this, above the object, is
 refused before it starts.}

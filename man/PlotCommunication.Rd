@@ -25,7 +25,8 @@ PlotCommunication(
 )
 }
 \arguments{
-\item{object}{The object that the result was found in. The bubble plot does not use it.}
+\item{object}{The object that the result was found in. The bubble plot takes only the current names of the
+domains from it.}
 
 \item{communication}{Data frame from \code{\link[=FindCommunication]{FindCommunication()}}.}
 

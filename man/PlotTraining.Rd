@@ -7,12 +7,17 @@
 \usage{
 PlotTraining(object, reduction = NULL)
 
-PlotDomainNumber(object, reduction = NULL)
+PlotDomainNumber(object, reduction = NULL, ..., group.by = NULL)
 }
 \arguments{
 \item{object}{The result of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} or \code{\link[=RunStDGCC]{RunStDGCC()}}.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
+
+\item{...}{Must be empty.}
+
+\item{group.by}{String: the column of the domains to show the evidence for, such as a \code{cluster.name}. \code{NULL} takes
+the latest whose number was chosen.}
 }
 \value{
 A ggplot, with a panel for each sample of a fit with \code{joint = FALSE}.

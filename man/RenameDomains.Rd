@@ -4,7 +4,7 @@
 \alias{RenameDomains}
 \title{Name or merge domains}
 \usage{
-RenameDomains(object, names, ..., reduction = NULL)
+RenameDomains(object, names, ..., group.by = NULL, reduction = NULL)
 }
 \arguments{
 \item{object}{The result of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} or \code{\link[=RunStDGCC]{RunStDGCC()}}.}
@@ -14,6 +14,8 @@ RenameDomains(object, names, ..., reduction = NULL)
 
 \item{...}{Must be empty.}
 
+\item{group.by}{String: the \code{cluster.name} of the domains to use. \code{NULL} takes the fit's own.}
+
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 }
 \value{
@@ -21,7 +23,8 @@ The object, with its domains renamed.
 }
 \description{
 Gives the fit's domains new names, which every later step and plot then uses. Domains that get the same name are
-merged. The confidence and the pSM are left as they are, and \code{\link[=FindDomains]{FindDomains()}} starts again from numbers.
+merged. The confidence and the pSM are left as they are, and \code{\link[=FindDomains]{FindDomains()}} starts again from numbers. Results
+that were found earlier are plotted under the new names, unless their domains have been merged.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

@@ -9,6 +9,7 @@ RunPSM(
   root.cell = NULL,
   root.domain = NULL,
   ...,
+  group.by = NULL,
   reduction = NULL,
   threads = NULL,
   verbose = TRUE
@@ -26,17 +27,22 @@ others in the embedding. Give this or \code{root.cell}, not both.}
 
 \item{...}{Named \link{settings}: \code{psm.neighbors}, \code{psm.stretch}, \code{n.pcs} or \code{sample.size}. They default to the fit's.}
 
+\item{group.by}{String: the column that \code{root.domain} is in, such as a \code{cluster.name} or your own annotation. \code{NULL}
+takes the fit's domains.}
+
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
 \item{threads}{Whole number of threads. \code{NULL} uses every core.}
 
-\item{verbose}{Logical: whether to show progress and say what was assumed.}
+\item{verbose}{Logical: whether to show progress and say what was assumed. Warnings are given in either case, and
+\code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 }
 \value{
 The object, with the new pSM: 0 at the root and 1 at the far end.
 }
 \description{
-Orders the cells of an earlier fit by diffusion pseudotime from a root. The domains are left as they are.
+Orders the cells of an earlier fit by diffusion pseudotime from a root. The domains are left as they are. After a fit
+with \code{joint = FALSE}, a root orders its own sample, and the other samples keep their pSM.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

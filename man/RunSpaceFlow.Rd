@@ -78,7 +78,8 @@ numbers are not used.}
 \item{device}{String: \code{"cpu"}, \code{"cuda"}, or \code{"auto"} for an NVIDIA GPU if the package was installed with
 \code{SPACEFLOWR_CUDA=1} and the machine has one.}
 
-\item{verbose}{Logical: whether to show progress and say what was assumed.}
+\item{verbose}{Logical: whether to show progress and say what was assumed. Warnings are given in either case, and
+\code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 
 \item{...}{Named \link{settings} of the method, such as \code{graph = "knn"} or \code{spatial.weight = 0.5}.}
 

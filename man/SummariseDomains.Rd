@@ -45,7 +45,8 @@ fit of a logged matrix, \code{counts} are taken as logged if they have fractions
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
-\item{verbose}{Logical: whether to show progress and say what was assumed.}
+\item{verbose}{Logical: whether to show progress and say what was assumed. Warnings are given in either case, and
+\code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 }
 \value{
 A list:\tabular{ll}{

@@ -18,8 +18,8 @@ rows <- lapply(c(1e5, 5e6), function(cells) {
   if (inherits(section, "try-error")) stop(section)
   section$counts <- HDF5Array::TENxMatrix(file, "counts")
   cost <- cost_of(fit_section(section, RunSpaceFlow))
-  tissue <- list(counts = section$counts, cells = seq_len(cells))
-  estimate <- SpaceFlowR:::estimate_bytes(tissue, cost$value$model$settings, NULL) / 2^20
+  dataset <- list(counts = section$counts, cells = seq_len(cells))
+  estimate <- SpaceFlowR:::estimate_bytes(dataset, cost$value$model$settings, NULL) / 2^20
   data.frame(cells, cost[-1], estimate, ARI = score(section, cost$value))
 })
 saveRDS(do.call(rbind, rows), commandArgs(trailingOnly = TRUE))

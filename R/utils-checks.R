@@ -45,17 +45,7 @@ choose_one <- function(x, choices, name = rlang::caller_arg(x), call = rlang::ca
   if (identical(x, choices)) choices[1] else check(x, one_of(choices), name, call)
 }
 
-check_running <- function(threads, verbose, call) {
-  check(threads, optional(whole_number(1, 1024)), call = call)
-  check(verbose, flag(), call = call)
-}
-
 big <- function(n) format(n, big.mark = ",", scientific = FALSE, trim = TRUE)
-
-# Says what was assumed. `message` is a cli template, read in the caller's frame.
-note <- function(verbose, message, frame = parent.frame()) {
-  if (verbose) cli::cli_inform(c(i = message), .envir = frame)
-}
 
 # A table that one step made for another.
 result_of <- function(step, ...) {
@@ -64,10 +54,4 @@ result_of <- function(step, ...) {
     paste0("a table from ", step, "(), with the columns ", toString(columns)),
     function(x) is.data.frame(x) && all(columns %in% names(x))
   )
-}
-
-# The arguments of the exported function whose `frame` this is.
-frame_arguments <- function(frame) {
-  rlang::eval_bare(quote(rlang::check_required(object)), frame)
-  mget(setdiff(names(formals(rlang::frame_fn(frame))), "..."), frame)
 }

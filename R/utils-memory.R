@@ -1,7 +1,8 @@
 # Refuses a fit that would need more than `max.memory` gigabytes above the object.
-check_memory <- function(tissue, settings, max.memory, verbose, call) {
+check_memory <- function(dataset, settings, max.memory, context) {
+  call <- context$call
   check(max.memory, either(positive_number(), rule("Inf", function(x) identical(x, Inf))), call = call)
-  needed <- signif(estimate_bytes(tissue, settings, call) / 1e9, 2)
+  needed <- signif(estimate_bytes(dataset, settings, call) / 1e9, 2)
   if (needed > max.memory) {
     cli::cli_abort(c(
       "This needs about {needed} GB of memory, and {.arg max.memory} is {max.memory}.",
@@ -9,18 +10,18 @@ check_memory <- function(tissue, settings, max.memory, verbose, call) {
       i = "Otherwise use the default recipe, a smaller {.arg sample.size} or {.arg n.dims}, or fewer cells."
     ), call = call)
   }
-  if (needed >= 1) note(verbose, "This needs about {needed} GB of memory.")
+  if (needed >= 1) say(context, "This needs about {needed} GB of memory.")
 }
 
 # The factors count the copies that are alive at the peak; `docs/benchmarks.md` sets them beside measurements.
-estimate_bytes <- function(tissue, settings, call) {
-  cells <- length(tissue$cells)
+estimate_bytes <- function(dataset, settings, call) {
+  cells <- length(dataset$cells)
   # A sample's tiles have borders.
   learnt <- min(cells, 2 * (settings$sample.size %||% Inf))
-  values <- if (is_in_memory(tissue$counts)) {
-    length(tissue$counts@x) / cells
+  values <- if (is_in_memory(dataset$counts)) {
+    length(dataset$counts@x) / cells
   } else {
-    mean(diff(read_columns(tissue$counts, seq_len(min(cells, 200)), call)@p))
+    mean(diff(read_columns(dataset$counts, seq_len(min(cells, 200)), call)@p))
   }
   input <- if (is.null(settings$input.pcs)) 16 * min(values, settings$n.features) else 4 * settings$input.pcs
   each_cell <- 200 + 30 * settings$k + input + 20 * settings$n.dims + 12 * (settings$n.domains %||% 10)

@@ -1,19 +1,18 @@
 # The names of genes, and finding genes by them.
 
-# Each row's unique name (`genes`) and symbol (`symbols`).
-gene_names <- function(names, object, assay) {
+# Each row's unique name (`genes`) and symbol (`symbols`). `table` is the feature metadata, or `NULL`.
+gene_names <- function(names, table) {
   names <- as.character(names)
-  table <- gene_table(object, assay)
   column <- grep("^((gene|feature|hgnc|mgi)[._]?(symbols?|names?)|symbols?)$", names(table), ignore.case = TRUE)[1]
   symbols <- if (is.na(column)) names else as.character(table[[column]])[match(names, rownames(table))]
   list(genes = make.unique(names), symbols = ifelse(is.na(symbols) | symbols == "", names, symbols))
 }
 
 # The rows that `features` names, by row name or else by symbol.
-find_genes <- function(features, expression, name, call) {
+find_genes <- function(features, dataset, name, call) {
   check(features, rule("gene names", function(x) is.character(x) && length(x) > 0), name, call)
-  rows <- match(features, expression$genes)
-  rows[is.na(rows)] <- match(features[is.na(rows)], expression$symbols)
+  rows <- match(features, dataset$genes)
+  rows[is.na(rows)] <- match(features[is.na(rows)], dataset$symbols)
   if (anyNA(rows)) {
     cli::cli_abort(c(
       "{sum(is.na(rows))} of {.arg {name}} {?is/are} not among the genes (first: {.val {features[is.na(rows)][1]}}).",
@@ -24,14 +23,23 @@ find_genes <- function(features, expression, name, call) {
   unique(rows)
 }
 
-tested_genes <- function(features, expression, call) {
-  if (is.null(features)) seq_along(expression$genes) else find_genes(features, expression, "features", call)
+# The dataset with its counts loaded, and the rows that a step is to work on as `tested`: `features`, or else the genes
+# that all samples measured.
+select_genes <- function(dataset, features, context) {
+  dataset <- load_counts(dataset, context$call)
+  if (is.null(features)) {
+    dataset <- keep_shared_panel(dataset, context)
+    dataset$tested <- seq_along(dataset$genes)
+  } else {
+    dataset$tested <- find_genes(features, dataset, "features", context$call)
+  }
+  dataset
 }
 
 # Adds the `gene` of each row, and its `symbol` where the object has other names.
-name_genes <- function(table, rows, expression) {
-  table$gene <- expression$genes[rows]
-  if (!identical(expression$symbols, rownames(expression$counts))) table$symbol <- expression$symbols[rows]
+name_genes <- function(table, rows, dataset) {
+  table$gene <- dataset$genes[rows]
+  if (!identical(dataset$symbols, rownames(dataset$counts))) table$symbol <- dataset$symbols[rows]
   table
 }
 

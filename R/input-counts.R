@@ -12,11 +12,15 @@ is_in_memory <- function(counts) is.matrix(counts) || is.data.frame(counts) || m
 
 # The kept cells, without control probes. Counts in memory become a checked `dgCMatrix`, which is not copied if it
 # needs no change. Any others stay where they are, and `read_columns()` checks them.
-open_counts <- function(counts, kept, verbose, call) {
+open_counts <- function(counts, kept, context) {
+  call <- context$call
   if (is_in_memory(counts)) counts <- as_sparse(counts, call)
   is_control <- grepl(control_probes, rownames(counts), ignore.case = TRUE)
   if (any(is_control)) {
-    note(verbose, "Leaving out {sum(is_control)} control probe{?s} (first: {.val {rownames(counts)[is_control][1]}}).")
+    note(
+      context, "control_probes",
+      "Leaving out {sum(is_control)} control probe{?s} (first: {.val {rownames(counts)[is_control][1]}})."
+    )
     counts <- counts[!is_control, , drop = FALSE]
   }
   if (length(kept) < ncol(counts)) counts <- counts[, kept, drop = FALSE]
@@ -26,10 +30,30 @@ open_counts <- function(counts, kept, verbose, call) {
   counts
 }
 
-# The same, always in memory.
-read_counts <- function(counts, kept, verbose, call) {
-  counts <- open_counts(counts, kept, verbose, call)
-  if (is_in_memory(counts)) counts else read_columns(counts, seq_along(kept), call)
+# The dataset with its counts in memory, and a name for every gene.
+load_counts <- function(dataset, call) {
+  if (!is_in_memory(dataset$counts)) dataset$counts <- read_columns(dataset$counts, seq_along(dataset$cells), call)
+  if (is.null(rownames(dataset$counts))) {
+    dataset$genes <- dataset$symbols <- rownames(dataset$counts) <- paste0("row", seq_len(nrow(dataset$counts)))
+  }
+  dataset
+}
+
+# An object only points to counts on disk, so their file is tried before any work starts. Merely getting `counts` from
+# its container may already touch the file.
+readable <- function(counts, call) {
+  rlang::try_fetch(
+    {
+      if (!is_in_memory(counts) && ncol(counts) > 0) methods::as(counts[, 1, drop = FALSE], "dgCMatrix")
+      counts
+    },
+    error = function(error) {
+      cli::cli_abort(c(
+        "Cannot read the counts as a sparse matrix.",
+        i = "If they are on disk, their file may have been moved or deleted: put it back, or load the counts again."
+      ), parent = error, call = call)
+    }
+  )
 }
 
 # Some cells of open counts, as a `dgCMatrix`. A matrix on disk needs only `[` and `as()`, which DelayedArray and
@@ -84,9 +108,7 @@ as_sparse <- function(counts, call) {
   if (is.matrix(counts) || methods::is(counts, "Matrix")) {
     counts <- methods::as(methods::as(methods::as(counts, "CsparseMatrix"), "generalMatrix"), "dMatrix")
   }
-  rlang::try_fetch(methods::as(counts, "dgCMatrix"), error = function(error) {
-    cli::cli_abort("Cannot read {.obj_type_friendly {counts}} as a sparse matrix.", parent = error, call = call)
-  })
+  methods::as(counts, "dgCMatrix")
 }
 
 # Gives the largest value.

@@ -1,6 +1,6 @@
 # Waits for a job of the Rust core. R stays in control between polls, so Ctrl-C works as usual.
-# A job on a `tissue` whose counts are on disk asks for them as it goes.
-await <- function(job, verbose, call, tissue = NULL) {
+# A job on a `dataset` whose counts are on disk asks for them as it goes.
+await <- function(job, context, dataset = NULL) {
   force(job)
   on.exit(.Call(wrap__cancel_job, job))
   shown <- ""
@@ -10,14 +10,14 @@ await <- function(job, verbose, call, tissue = NULL) {
       return(state$value)
     }
     if (!is.null(state[["error"]])) {
-      cli::cli_abort(c("{state$error}", i = "{state$remedy}"), call = call)
+      cli::cli_abort(c("{state$error}", i = "{state$remedy}"), call = context$call)
     }
-    if (verbose && nzchar(state$stage)) {
+    if (context$verbose && nzchar(state$stage)) {
       show_progress(state, is_new = state$stage != shown, environment())
       shown <- state$stage
     }
     if (length(state$wanted) > 0) {
-      .Call(wrap__supply_counts, job, read_columns(tissue$counts, state$wanted, call), tissue$logged)
+      .Call(wrap__supply_counts, job, read_columns(dataset$counts, state$wanted, context$call), dataset$logged)
     }
     # Gives R the chance to notice an interrupt.
     Sys.sleep(0)

@@ -1,6 +1,9 @@
 # The kept cells' coordinates as a finite matrix, horizontal first, and whether the vertical axis points down.
-read_coords <- function(coords, found, kept, verbose, call) {
-  columns <- coordinate_columns(coords, found, call)
+read_coords <- function(coords, container, lookup, context) {
+  call <- context$call
+  kept <- lookup$kept
+  if (length(kept) < 3) cli::cli_abort("This needs at least 3 cells on the tissue, not {length(kept)}.", call = call)
+  columns <- coordinate_columns(coords, container, lookup, call)
   if (!length(columns) %in% 2:3) {
     cli::cli_abort(c(
       "Cells need two or three coordinates, not {length(columns)}.",
@@ -21,7 +24,7 @@ read_coords <- function(coords, found, kept, verbose, call) {
   is_bad <- rowSums(!is.finite(values) | abs(values) > 1e150) > 0
   if (any(is_bad)) {
     cli::cli_abort(c(
-      "Found no spatial coordinates for {describe_cells(is_bad, found, kept)}.",
+      "Found no spatial coordinates for {describe_cells(is_bad, lookup)}.",
       i = "Pass {.arg coords} with numbers for every cell, or subset the object to the cells that have them.",
       i = if (is.null(coords)) "A raw Visium matrix includes spots off the tissue, which its image leaves out."
     ), call = call)
@@ -31,43 +34,43 @@ read_coords <- function(coords, found, kept, verbose, call) {
     cli::cli_abort(c("All cells have the same coordinates.", i = "Check {.arg coords}."), call = call)
   }
   if (ncol(values) == 3 && !all(varies)) values <- values[, -max(which(!varies))]
-  if (ncol(values) == 3) note(verbose, "Using three coordinates: {.val {colnames(values)}}.")
-  orient(values, is.null(coords) && isTRUE(found$y_down), verbose)
+  if (ncol(values) == 3) note(context, "three_dimensions", "Using three coordinates: {.val {colnames(values)}}.")
+  orient(values, is.null(coords) && isTRUE(container$y_down), context)
 }
 
 # A list of columns, each with a value for every column of the counts.
-coordinate_columns <- function(coords, found, call) {
+coordinate_columns <- function(coords, container, lookup, call) {
   as_columns <- function(table) lapply(as.data.frame(table), identity)
   if (is.null(coords)) {
-    if (is.null(found$coords)) {
+    if (is.null(container$coords)) {
       cli::cli_abort(c(
         "Found no spatial coordinates in {.arg object}.",
         i = "Pass {.arg coords}: a matrix, a data frame, or the names of metadata columns."
       ), call = call)
     }
-    return(as_columns(unname_rows(found$coords)))
+    return(as_columns(unname_rows(container$coords)))
   }
   if (is.character(coords) && is.null(dim(coords))) {
-    return(lapply(metadata_columns(coords, found, "coords", call), `[`, found$cells))
+    return(lapply(metadata_columns(coords, lookup, "coords", call), `[`, lookup$columns))
   }
   check(coords, rule("a matrix, a data frame or column names", function(x) length(dim(x)) == 2), call = call)
   columns <- as_columns(unname_rows(coords))
   id <- grep("^(cells?|barcodes?|cell[._]?id)$", names(columns), ignore.case = TRUE)[1]
-  names <- if (is.na(id)) row_labels(coords, found, call) else format_ids(columns[[id]])
-  lapply(columns[setdiff(seq_along(columns), id)], `[`, match_cells(names, nrow(coords), found, "coords", call))
+  names <- if (is.na(id)) row_labels(coords, lookup, call) else format_ids(columns[[id]])
+  lapply(columns[setdiff(seq_along(columns), id)], `[`, match_cells(names, nrow(coords), lookup, "coords", call))
 }
 
 format_ids <- function(ids) if (is.numeric(ids)) format(ids, scientific = FALSE, trim = TRUE) else as.character(ids)
 
 # A data frame's row numbers survive subsetting, and cannot be told from numeric cell names.
-row_labels <- function(coords, found, call) {
+row_labels <- function(coords, lookup, call) {
   if (!is.data.frame(coords) || is.character(attr(coords, "row.names"))) {
     return(rownames(coords))
   }
   if (.row_names_info(coords) < 0) {
     return(NULL)
   }
-  cells <- found$all_names[found$cells]
+  cells <- lookup$names[lookup$columns]
   if (nrow(coords) == length(cells) && any(cells %in% rownames(coords)) && !identical(cells, rownames(coords))) {
     cli::cli_abort(c(
       "The row names of {.arg coords} could be row numbers or cell names, and the two give different orders.",
@@ -78,7 +81,7 @@ row_labels <- function(coords, found, call) {
 }
 
 # Columns named as the rows and columns of an image or array count rows downwards.
-orient <- function(values, y_down, verbose) {
+orient <- function(values, y_down, context) {
   row <- grep("(^|image|[._])row($|[._])", colnames(values), ignore.case = TRUE)
   column <- grep("(^|image|[._])col(umn)?($|[._])", colnames(values), ignore.case = TRUE)
   if (length(row) == 1 && length(column) == 1 && row != column) {
@@ -87,7 +90,7 @@ orient <- function(values, y_down, verbose) {
     # On a Visium array, row and column are both even or both odd, and a row is closer than two columns.
     parity <- (values[, 1] + values[, 2]) %% 2
     if (all(values[, 1:2] %% 1 == 0) && all(parity == parity[1]) && length(unique(values[, 2] %% 2)) == 2) {
-      note(verbose, "Reading the coordinates as indices of Visium's hexagonal array.")
+      note(context, "hexagonal_array", "Reading the coordinates as indices of Visium's hexagonal array.")
       values[, 1:2] <- c(values[, 1], values[, 2] * sqrt(3)) / 2
     }
   }

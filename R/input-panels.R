@@ -17,12 +17,13 @@ is_other_panel <- function(absent, expected) sum(absent) >= max(3, 0.05 * sum(ex
 
 # Joining sections with different panels fills the unmeasured genes with zeros, and the domains would then be the
 # sections.
-shared_panel <- function(counts, sample, args, call) {
+keep_shared_panel <- function(dataset, context) {
+  sample <- dataset$sample
   if (nlevels(sample) < 2) {
-    return(counts)
+    return(dataset)
   }
   groups <- lapply(split(seq_along(sample), sample), thin_out, 5000)
-  rates <- lapply(groups, function(cells) detections(counts, cells, call) / length(cells))
+  rates <- lapply(groups, function(cells) detections(dataset$counts, cells, context$call) / length(cells))
   lowest_rate <- do.call(pmin, unname(lapply(rates, function(rate) replace(rate, rate == 0, Inf))))
   unmeasured <- Reduce(`|`, Map(function(rate, size) {
     expected <- is.finite(lowest_rate) & lowest_rate * size >= 20
@@ -30,9 +31,10 @@ shared_panel <- function(counts, sample, args, call) {
     absent & is_other_panel(absent, expected)
   }, rates, lengths(groups)))
   if (!any(unmeasured) || all(unmeasured | !is.finite(lowest_rate))) {
-    return(counts)
+    return(dataset)
   }
-  remedy <- if ("features" %in% names(args)) "; see {.arg features}"
-  note(args$verbose, paste0("Leaving out {big(sum(unmeasured))} genes that some samples did not measure", remedy, "."))
-  counts[!unmeasured, , drop = FALSE]
+  note(context, "unshared_genes", "Leaving out {big(sum(unmeasured))} genes that some samples did not measure.")
+  dataset$counts <- dataset$counts[!unmeasured, , drop = FALSE]
+  dataset[c("genes", "symbols")] <- lapply(dataset[c("genes", "symbols")], `[`, !unmeasured)
+  dataset
 }

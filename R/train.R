@@ -1,0 +1,71 @@
+# Training the parts of a fit, each of which may run on a worker.
+
+# `model` names the method, the recipe and its settings. Gives the start of the fit's `record`, and its `cells`.
+train_parts <- function(dataset, parts, model, genes, device, context) {
+  network <- recipe_network(model$method, model$recipe)
+  trained <- over_sections(dataset, parts, train_part, context, network, model$settings, genes, device)
+  record <- record_parts(lapply(trained, `[[`, "part"), which.max(lengths(parts)), model)
+  record$diagnostics <- logged_diagnostics(context, c("input", "features", "integration", "training"))
+  list(record = record, cells = join_cells(lapply(trained, `[[`, "cells"), parts))
+}
+
+# `genes` are the rows to use in place of the variable genes, or `NULL`. Gives the `part`, and for its `cells` their
+# embedding, grounding and states.
+train_part <- function(dataset, context, network, settings, genes, device) {
+  core_settings <- core_fit_settings(network, settings)
+  job <- .Call(wrap__start_fit, core_dataset(dataset), genes, core_settings, device, context$threads)
+  trained <- await(job, context, dataset)
+  training <- list(
+    loss = trained$loss, kept.epoch = trained$kept, training.seconds = trained$seconds,
+    device = if (is.na(trained$gpu)) "CPU" else paste0("GPU (", trained$gpu, ")"), mean.neighbors = trained$neighbors
+  )
+  features <- (rownames(dataset$counts) %||% seq_len(nrow(dataset$counts)))[trained$genes]
+  record_features(about(context, "features", context$sample), trained, nrow(dataset$counts))
+  record_integration(about(context, "integration", context$sample), trained$stages$integration, dataset$batch)
+  record_training(about(context, "training", context$sample), trained, training)
+  list(part = list(features = features, stages = trained$stages, training = training), cells = trained$cells)
+}
+
+record_features <- function(context, trained, measured) {
+  components <- ncol(trained$stages$features$projection$axes)
+  record_finding(context, "genes_used", paste0(
+    "Used ", big(length(trained$genes)), " of ", big(measured), " genes",
+    if (!is.null(components)) paste(", as", components, "principal components"), "."
+  ))
+  isolated <- sum(!trained$cells$grounded)
+  if (isolated > 0) {
+    text <- paste("Cells without a count of those genes, or without a spatial neighbour:", big(isolated))
+    record_finding(context, "ungrounded_cells", paste0(text, "."))
+  }
+}
+
+record_integration <- function(context, integration, batch) {
+  if (is.null(integration) || all(integration$shifts == 0 & as.vector(integration$trust) == 1)) {
+    return(invisible())
+  }
+  trust <- as.vector(integration$trust)
+  text <- ifelse(
+    trust < 1,
+    sprintf("A shift explains this batch poorly, so %.0f%% of the best one was taken.", 100 * trust),
+    ifelse(rowSums(integration$shifts != 0) > 0, "Shifted onto the reference.", "The reference for the other batches.")
+  )
+  sample <- if (nlevels(batch) > 1 || is.na(context$sample)) levels(batch) else context$sample
+  record_finding(context, ifelse(trust < 1, "batch_not_aligned", "batch_aligned"), text, sample)
+}
+
+record_training <- function(context, trained, training) {
+  cells <- length(trained$cells$grounded)
+  if (trained$learning_cells < cells) {
+    text <- sprintf("Learnt from tiles that hold %s of the %s cells.", big(trained$learning_cells), big(cells))
+    record_finding(context, "learnt_from_tiles", text)
+  }
+  smoothing <- trained$stages$embedder$denoiser$smoothing
+  if (!is.null(smoothing)) {
+    record_finding(context, "smoothing", sprintf("Smoothed over neighbours for %.1f steps.", smoothing))
+  }
+  if (!is.na(trained$gpu_failure)) note(context, "gpu_unusable", "Trained on the CPU. {trained$gpu_failure}")
+  record_finding(context, "trained", sprintf(
+    "Trained on the %s, and kept the weights of epoch %d of %d.",
+    training$device, training$kept.epoch, length(training$loss)
+  ))
+}
