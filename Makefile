@@ -13,7 +13,7 @@ INSTALL_TRIXIE = tools/install.sh build/library-trixie
 SHARED_DATA = $(abspath $(SHARED))/data
 PEERS = $(CACHE)/peers
 
-.PHONY: demo test test-bioc test-install test-vendor lint check dist release docs article bench fixtures cuda gpu-check clean
+.PHONY: demo test test-accuracy test-bioc test-install test-vendor lint check dist release docs article bench fixtures cuda gpu-check clean
 
 demo:
 	$(WITH) "Seurat $${DATA:+hdf5r $$(find -L "$$DATA" -name 'tissue_positions.parquet' | sed -n '1s/.*/arrow/p')}" \
@@ -23,6 +23,9 @@ test:
 	tools/test-configure.sh
 	$(WITH) "Seurat testthat withr" \
 	  'cargo test --release --locked $(CARGO) -p spaceflow-core && $(INSTALL) && Rscript tools/test.R'
+
+test-accuracy:
+	$(WITH) "" '$(INSTALL) && Rscript tools/test-accuracy.R $(SHARED_DATA)'
 
 test-bioc:
 	$(WITH) "" 'tools/in-trixie.sh "$(INSTALL_TRIXIE) && Rscript tools/test.R --no-skips"'

@@ -10,7 +10,7 @@ fi
 export SPACEFLOWR_CUDA=1 CARGO_TARGET_DIR=$CARGO_TARGET_DIR-cuda
 tools/install.sh build/library-cuda
 ptx=$(ls -t "$CARGO_TARGET_DIR"/release/build/spaceflow-core-*/out/kernels.ptx | head -n 1)
-written=$(grep -c '^KERNEL(' src/rust/core/src/ops/gpu/kernels.cu)
+written=$(grep -c '^KERNEL(' src/rust/core/src/embed/nn/gpu/kernels.cu)
 compiled=$(grep -c '\.entry ' "$ptx")
 echo "Compiled $compiled of $written kernels."
 [ "$compiled" -eq "$written" ]

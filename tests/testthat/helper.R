@@ -36,3 +36,13 @@ new_fov <- function(coords, key = "fov") {
   table <- data.frame(x = coords[, 1], y = coords[, 2], cell = rownames(coords))
   SeuratObject::CreateFOV(table, type = "centroids", assay = "Spatial", key = paste0(key, "_"))
 }
+
+# What the reader makes of an object.
+dataset_of <- function(object, ...) read_dataset(object, c("counts", "coords", "samples"), new_context(), ...)
+
+stages_of <- function(fit) fit$parts[[1]]$stages
+
+# The current names of a fit's own domains, by their first number.
+names_of <- function(record, column = "domain") unname(record$clusterings[[column]]$names)
+
+codes_of <- function(object, ...) GetDiagnostics(object, ...)$code

@@ -28,7 +28,7 @@ visium_v2 <- function(horizontal) {
 test_that("Visium images of every generation give the same fit, with rows pointing down", {
   for (image in list(visium_v1(), visium_v2(TRUE), visium_v2(FALSE))) {
     object <- with_images(slice = image)
-    fit <- read_tissue(object, list(verbose = FALSE), TRUE, NULL)
+    fit <- dataset_of(object)
     expect_identical(fit$coords, unname(tissue$coords))
     expect_true(fit$y_down)
   }
@@ -67,7 +67,7 @@ test_that("a segmentation gives its centroids", {
     cell = rep(rownames(tissue$coords), each = 4)
   )
   image <- SeuratObject::CreateFOV(corners, type = "segmentation", assay = "Spatial")
-  expect_equal(read_tissue(with_images(fov = image), list(verbose = FALSE), TRUE, NULL)$coords, unname(tissue$coords))
+  expect_equal(dataset_of(with_images(fov = image))$coords, unname(tissue$coords))
 })
 
 test_that("each image is a sample, unless sample.by joins them", {

@@ -101,3 +101,21 @@ test_that("merged sections without images are separate samples", {
 test_that("a named clustering cannot overwrite the fit's columns", {
   expect_error(FindDomains(fitted, cluster.name = "spaceflow"), "overwrite")
 })
+
+test_that("cells keep their own positions under the names that other cells had", {
+  positions <- function(object) drawn(PlotPSM(object))[c("x", "y")]
+  part <- subset(fitted, cells = paste0("cell", 201:400))
+  expect_identical(positions(SeuratObject::RenameCells(part, new.names = paste0("cell", 1:200))), positions(part))
+  expect_identical(positions(SeuratObject::RenameCells(fitted, new.names = paste0("cell", 400:1))), positions(fitted))
+})
+
+test_that("renamed cells with equal embeddings keep their positions, or ask for a new fit", {
+  # Separate fits of one section and of a copy of it that lies elsewhere.
+  counts <- `colnames<-`(cbind(tissue$counts, tissue$counts), paste0("cell", 1:800))
+  coords <- unname(rbind(tissue$coords, tissue$coords + 4096))
+  twins <- quick(bare_seurat(counts), coords = coords, sample.by = rep(1:2, each = 400), joint = FALSE)
+  x_of <- function(object) read_fit(SeuratObject::RenameCells(object, add.cell.id = "a"), NULL, NULL)$positions$x
+  expect_identical(x_of(twins), coords[, 1])
+  expect_identical(x_of(twins[, c(1:9, 401:409)]), coords[c(1:9, 401:409), 1])
+  expect_error(PlotPSM(SeuratObject::RenameCells(twins[, 401:800], add.cell.id = "a")), "Fit the object again")
+})

@@ -11,7 +11,7 @@ test_that("every kind of matrix gives the same fit", {
 test_that("logged values are used as they are", {
   logged <- log1p(sweep(as.matrix(tissue$counts), 2, Matrix::colSums(tissue$counts) / 1e4, "/"))
   expect_match(said(fit <- quick_matrix(logged, layer = "data", verbose = TRUE)), "logged")
-  expect_equal(fit$model$deviations, unname(apply(logged, 1, sd)))
+  expect_equal(as.vector(stages_of(fit)$features$normaliser$deviations), unname(apply(logged, 1, sd)))
   paper <- quick_matrix(logged, layer = "data", recipe = "paper")
   expect_equal(paper$embedding, quick_matrix(recipe = "paper")$embedding, tolerance = 1e-4)
 })

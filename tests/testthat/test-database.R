@@ -1,5 +1,5 @@
 database_of <- function(db, verbose = FALSE) {
-  found <- read_database(db, TRUE, verbose, environment())
+  found <- read_database(db, TRUE, new_context(verbose = verbose))
   list(pairs = columns_of(found$pairs), genes = lapply(found$genes, unname))
 }
 from_lines <- function(lines) database_of(withr::local_tempfile(lines = lines, fileext = ".csv"))

@@ -4,20 +4,22 @@ fit_fully <- function(planted, ...) quick(planted$counts, coords = planted$coord
 
 test_that("the stored weights reproduce the default embedding in base R", {
   fit <- quick_matrix(radius = 110, smoothing = 3, input.pcs = 12, n.dims = 12)
-  weights <- fit$model$weights
+  stages <- stages_of(fit)
+  network <- stages$embedder$denoiser
+  layers <- network$encoder$layers
   totals <- Matrix::colSums(tissue$counts)
   x <- log1p(t(as.matrix(tissue$counts)) / totals * sort(totals)[201] / 3)
   x <- pmin(scale(x, center = FALSE, scale = apply(x, 2, sd)), 10)
-  project <- function(x, name) sweep(x, 2, weights[[paste0(name, ".centre")]]) %*% weights[[paste0(name, ".axes")]]
-  z <- project(x, "input") / weights$input.unit[1]
+  project <- function(x, projection) sweep(x, 2, projection$centre) %*% projection$axes
+  z <- project(x, stages$features$projection) / network$input_scale
   near <- as.matrix(dist(tissue$coords)) <= 110
   step <- near / outer(rowSums(near), rowSums(near), pmax)
   diag(step) <- 1 - rowSums(step) + diag(step)
   rectify <- function(x, slopes) pmax(x, 0) + sweep(pmin(x, 0), 2, slopes, "*")
-  hidden <- rectify(cbind(z, 1) %*% weights$layer1.weight, weights$layer1.slope) %*% weights$layer2.weight
-  hidden <- rectify(sweep(step %*% step %*% hidden, 2, weights$layer2.biases[2, ], "+"), weights$layer2.slope)
-  blend <- step %*% (cbind(hidden, 1) %*% t(weights$decoder) + step %*% step %*% z) / 2
-  expect_equal(unname(project(blend, "output")), embedding_of(fit), tolerance = 1e-4)
+  hidden <- rectify(cbind(z, 1) %*% layers[[1]]$weight, layers[[1]]$slopes) %*% layers[[2]]$weight
+  hidden <- rectify(sweep(step %*% step %*% hidden, 2, layers[[2]]$biases[[2]], "+"), layers[[2]]$slopes)
+  blend <- step %*% (cbind(hidden, 1) %*% t(network$decoder) + step %*% step %*% z) / 2
+  expect_equal(unname(project(blend, network$output)), embedding_of(fit), tolerance = 1e-4)
 })
 
 test_that("the spatial rule keeps the genes with the lowest Geary's C", {
@@ -72,7 +74,8 @@ test_that("small nests and thin lines survive the smoothing", {
 
 test_that("a resolution selects Leiden, and a small panel still gets 50 dimensions", {
   fit <- quick_matrix(tissue$counts[1:20, ], resolution = 0.5)
-  expect_identical(fit$domains[c("cluster.method", "resolution")], list(cluster.method = "leiden", resolution = 0.5))
+  settings <- fit$clusterings$domain$settings
+  expect_identical(settings[c("cluster.method", "resolution")], list(cluster.method = "leiden", resolution = 0.5))
   expect_identical(ncol(fit$embedding), 50L)
   expect_error(quick_matrix(resolution = 1, cluster.method = "consensus"), "no `resolution`")
   expect_error(quick_matrix(input.pcs = NULL), "paper")
@@ -99,7 +102,7 @@ test_that("batches are aligned without evening out an absent or a private domain
 
 test_that("a sample of one domain alone is not moved onto another", {
   planted <- SimulateTissue(2400, 100, 4, as = "list")
-  fit <- fit_fully(planted, sample.by = planted$truth == 4, n.domains = 4)
+  expect_warning(fit <- fit_fully(planted, sample.by = planted$truth == 4, n.domains = 4), "one batch each")
   expect_gt(min(recovery(fit$domain, planted$truth)$overlap), 0.9)
 })
 

@@ -28,3 +28,21 @@ test_that("the same holds for a named clustering of a subset object", {
   expect_s3_class(PlotPAGA(suppressWarnings(object[, 11:390]), paga), "ggplot")
   expect_error(PlotPAGA(FindDomains(object, n.domains = 5, cluster.name = "coarse"), paga), "coarse")
 })
+
+test_that("an earlier result is drawn under the names that its domains have now", {
+  fit <- FindDomains(reference, n.domains = 3)
+  swapped <- RenameDomains(fit, c("1" = "3", "3" = "1", "2" = "Middle"))
+  plots <- list(
+    function(of, on) PlotMarkers(on, markers_of(of, NULL, counts = tissue$counts), "tissue", counts = tissue$counts),
+    function(of, on) PlotMarkers(on, markers_of(of, NULL, counts = tissue$counts), counts = tissue$counts),
+    function(of, on) PlotPAGA(on, FindPAGA(of, threads = 2)),
+    function(of, on) PlotCommunication(on, signals_of(of, group.by = NULL, counts = tissue$counts), source = "3"),
+    function(of, on) PlotCommunication(on, signals_of(of, group.by = NULL, counts = tissue$counts), "bubble"),
+    function(of, on) {
+      PlotCommunication(on, signals_of(of, group.by = rep(1:2, 200), within = TRUE, counts = tissue$counts, max.p = 1))
+    }
+  )
+  shown <- function(plot) list(columns_of(plot$data), ggplot2::ggplot_build(plot)$data)
+  for (plot in plots) expect_identical(shown(plot(fit, swapped)), shown(plot(swapped, swapped)))
+  for (plot in plots[1:4]) expect_error(plot(fit, RenameDomains(fit, c("1" = "2"))), "since been merged")
+})

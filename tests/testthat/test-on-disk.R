@@ -47,3 +47,23 @@ test_that("a fit above the memory limit is refused, and the limit can be set", {
   expect_error(quick_matrix(), "max.memory")
   expect_same_fit(quick_matrix(max.memory = Inf))
 })
+
+test_that("counts whose file has gone are an error that says so, at every step", {
+  skip_if_not_installed("HDF5Array")
+  writers <- list(
+    function(file) HDF5Array::writeHDF5Array(rbind(tissue$counts, Blank_1 = 1), file, "counts", with.dimnames = TRUE),
+    function(file) HDF5Array::writeTENxMatrix(tissue$counts, file, "counts", verbose = FALSE)
+  )
+  for (write in writers) {
+    file <- withr::local_tempfile()
+    on_disk <- write(file)
+    experiment <- quick(SpatialExperiment::SpatialExperiment(list(counts = on_disk), spatialCoords = tissue$coords))
+    unlink(file)
+    calls <- rlang::exprs(
+      quick_matrix(on_disk), quick_matrix(on_disk, sample.by = tissue$truth, joint = FALSE), quick(experiment),
+      markers_of(on_disk), markers_of(experiment), markers_of(reference, counts = on_disk),
+      PlotMarkers(experiment, "gene1"), PredictDomains(on_disk, GetModel(reference), coords = tissue$coords)
+    )
+    for (call in calls) expect_error(suppressMessages(eval(call)), "moved or deleted", label = deparse1(call))
+  }
+})

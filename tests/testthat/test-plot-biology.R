@@ -33,6 +33,14 @@ test_that("trends are means in bins of the pSM", {
   expect_equal(trend$psm, c(50.5, 150.5, 250.5, 350.5))
 })
 
+test_that("nearly tied pSM values are binned, and tied ones share a bin", {
+  withr::local_seed(1)
+  for (case in 1:20) {
+    psm <- c(0, 1, 0.3 + sample(0:3, 398, replace = TRUE) * .Machine$double.eps / 4)
+    expect_lte(nrow(PlotPSMGenes(tissue$counts, "gene1", psm = psm)$data), 6)
+  }
+})
+
 test_that("arrows start on the sender's own cells, and carry the chosen scores", {
   plot <- PlotCommunication(tissue$counts, signals, source = 2, pathway = "A", coords = tissue$coords)
   arrows <- plot$layers[[2]]$data

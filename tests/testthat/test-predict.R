@@ -59,11 +59,29 @@ test_that("containers are labelled as their matrix is", {
     object <- SimulateTissue(1200, 100, 4, as = container, layout = "scattered", n.samples = 2)
     labelled <- PredictDomains(object, model, verbose = FALSE)
     # An older Seurat has the axes the other way round.
-    coords <- read_tissue(object, list(verbose = FALSE), FALSE, NULL)$coords
+    coords <- dataset_of(object)$coords
     expected <- PredictDomains(second$counts, model, coords = coords, sample.by = second$sample, verbose = FALSE)
     expect_identical(unname(labelled$spaceflow_domain), expected$domain)
   }
 })
+
+for (container in c("Seurat", "SpatialExperiment")) {
+  test_that(paste("a prediction keeps the fit that a", container, "object has, unless it is named"), {
+    skip_if_not_installed(container)
+    object <- quick(SimulateTissue(900, 100, 4, as = container), n.domains = 2)
+    expect_warning(both <- PredictDomains(object, model, verbose = FALSE), class = "spaceflow_fit_kept")
+    expect_identical(stored_records(both)$spaceflow, stored_records(object)$spaceflow)
+    expect_identical(both$spaceflow_domain, object$spaceflow_domain)
+    expect_identical(PlotDomains(both)$data$value, unname(both$spaceflow_predicted_domain))
+    expect_identical(nlevels(both$spaceflow_predicted_domain), 4L)
+    expect_warning(
+      replaced <- PredictDomains(object, model, reduction.name = "spaceflow", verbose = FALSE),
+      class = "spaceflow_fit_replaced"
+    )
+    expect_identical(replaced$spaceflow_domain, both$spaceflow_predicted_domain)
+    expect_no_warning(PredictDomains(replaced, model, verbose = FALSE))
+  })
+}
 
 test_that("too few genes, a damaged model and a later one are errors", {
   expect_error(predicted(second$counts[1:20, ]), "20 of the model's 100 genes")
@@ -102,15 +120,18 @@ test_that("joint = FALSE gives each sample the fit that it would have alone", {
 
 test_that("multisession workers give the sequential results, and their errors name the sample", {
   skip_if_not_installed("future")
-  timeless <- function(fit) fit[c("embedding", "domain", "confidence", "psm")]
-  expected <- list(timeless(predicted()), timeless(separately(n.domains = 3)))
+  timeless <- function(fit) c(fit[c("embedding", "domain", "confidence", "psm")], GetDiagnostics(fit))
+  results <- function() lapply(list(predicted(second$counts[11:100, ]), separately(n.domains = 3)), timeless)
+  expected <- results()
+  expect_identical(expected[[1]]$sample[expected[[1]]$code == "missing_genes"], levels(second$sample))
   previous <- future::plan(future::multisession, workers = 2)
   withr::defer(future::plan(previous))
-  expect_identical(list(timeless(predicted()), timeless(separately(n.domains = 3))), expected)
+  expect_identical(results(), expected)
+  expect_match(said(predicted(second$counts[11:100, ], verbose = TRUE)), '"sample1" and "sample2": Found 90 of')
   expect_error(predicted(second$counts[1:20, ]), "sample1.*20 of the model's")
   workers <- over_sections(
     list(counts = second$counts, coords = second$coords, sample = second$sample, batch = second$sample),
-    list(a = 1:3, b = 4:6), function(...) Sys.getpid(), NULL, 1, FALSE, NULL
+    list(a = 1:3, b = 4:6), function(...) Sys.getpid(), new_context()
   )
   expect_false(Sys.getpid() %in% workers)
 })

@@ -14,18 +14,21 @@ for (row in seq_len(nrow(methods))) {
   method <- methods[row, ]
   test_that(paste(method$run, method$recipe, "ignores the order of the input and the frame of the tissue"), {
     withr::local_seed(row)
-    # stDGCC must get past its warm-up.
-    epochs <- if (method$run == "RunStDGCC") 150 else 30
+    # Short schedules that still find the planted domains. A total of 10,000 would not suit 100 genes.
+    changes <- if (method$recipe == "paper") list(scale.factor = 300, learning.rate = 1e-3)
+    changes$epochs <- if (method$run == "RunSpaceFlow" && method$recipe == "default") 30 else 150
     for (layout in c("grid", "scattered")) {
       made <- small_tissue(as = "list", layout = layout, depth = 600, seed = row)
       fit <- function(counts = made$counts, coords = made$coords, seed = 1) {
-        fit_by(method, counts, coords, n.domains = 3, epochs = epochs, seed = seed)
+        rlang::exec(fit_by, method, counts, coords, n.domains = 3, seed = seed, !!!changes)
       }
       first <- fit()
       agreement <- function(other) {
         CompareDomains(first$domain, other$domain[match(rownames(first$embedding), rownames(other$embedding))])$ARI
       }
       between_seeds <- min(vapply(2:4, function(seed) agreement(fit(seed = seed)), 0))
+      # Noise would agree with itself as well as two seeds of noise do.
+      expect_gt(min(between_seeds, CompareDomains(first$domain, made$truth)$ARI), 0.6, label = layout)
       changed <- list(
         cells = fit(made$counts[, sample(400)]),
         genes = fit(made$counts[sample(100), ]),
@@ -78,66 +81,101 @@ awkward_case <- function() {
   )
 }
 
-# The result, or `NULL` after a refusal: an error of the package's own, with a remedy. A hang ends as another error.
-or_refusal <- function(code, label) {
+# The only refusals that each step may give, by a part of their message, and when.
+lacks_neighbours <- function(case) !is.null(case$sample) && !anyDuplicated(case$sample)
+input_refusals <- function(case) {
+  c(`all zero` = all(case$counts == 0), `same coordinates` = nrow(unique(case$coords)) == 1)
+}
+fit_refusals <- function(case, method, joint) {
+  parts <- split(seq_len(ncol(case$counts)), if (joint) 1 else case$sample %||% 1)
+  most_detections <- vapply(parts, function(cells) max(rowSums(case$counts[, cells, drop = FALSE] > 0)), 0)
+  c(
+    input_refusals(case),
+    `Cannot find` = min(lengths(parts)) < max(case$n.domains, 2),
+    `None of the genes is detected` = min(most_detections) < if (method$run == "RunStDGCC") 5 else 3,
+    `No cell has a spatial neighbour` = lacks_neighbours(case)
+  )
+}
+prediction_refusals <- function(case, model) {
+  c(
+    input_refusals(case),
+    `of the model's` = mean(model$features %in% rownames(case$counts)) < 0.3 || min(rowSums(case$counts)) == 0 ||
+      !is.null(case$sample) && min(rowsum(t(case$counts), case$sample)) == 0,
+    `needs two coordinates` = model$settings$graph == "alpha" && ncol(case$coords) == 3,
+    `No cell has a spatial neighbour` = lacks_neighbours(case)
+  )
+}
+
+# The result, or `NULL` after one of the `refusals` that apply. A hang ends as another error.
+or_refusal <- function(code, refusals, label) {
   setTimeLimit(elapsed = 120, transient = TRUE)
   on.exit(setTimeLimit())
-  result <- tryCatch(suppressWarnings(code, classes = "rlang_warning"), error = identity)
-  if (inherits(result, "error")) {
-    text <- conditionMessage(result)
-    expect(inherits(result, "rlang_error") && !grepl("Internal error|time limit", text), paste(label, text))
-    return(NULL)
+  result <- tryCatch(suppressWarnings(code, classes = "spaceflow_warning"), error = identity)
+  if (!inherits(result, "error")) {
+    return(result)
   }
-  result
+  text <- gsub("\\s+", " ", conditionMessage(result))
+  expect(any(vapply(names(which(refusals)), grepl, NA, text, fixed = TRUE)), paste(label, text))
+  NULL
 }
 
-expect_handled <- function(code, cells, label) {
-  result <- or_refusal(code, label)
-  if (is.null(result)) {
-    return(NULL)
-  }
-  shares <- c(result$psm, result$confidence)
-  expect(
-    length(result$domain) == cells && !anyNA(result$domain) && all(is.finite(result$embedding)) &&
-      isTRUE(all(shares >= 0 & shares <= 1)),
-    paste(label, "gave a missing or impossible value")
-  )
-  result
+is_whole_fit <- function(fit) {
+  shares <- c(fit$psm, fit$confidence)
+  !anyNA(fit$domain) && all(is.finite(fit$embedding)) && isTRUE(all(shares >= 0 & shares <= 1))
 }
 
-test_that("an awkward input gives a whole result or a refusal, at every step", {
-  cases <- seq_len(as.integer(Sys.getenv("SPACEFLOWR_CASES", "120")))
-  fitted <- vapply(cases, function(number) {
-    withr::local_seed(number)
-    case <- awkward_case()
-    other <- awkward_case()
-    handled <- function(code, step, of = case) expect_handled(code, ncol(of$counts), paste("Case", number, step))
-    method <- methods[number %% 4 + 1, ]
-    fit <- handled(step = "fit", fit_by(method, case$counts, case$coords,
-      sample.by = case$sample, n.domains = case$n.domains, joint = pick(TRUE, TRUE, FALSE), epochs = 3
-    ))
-    if (is.null(fit)) {
-      return(FALSE)
+# Runs every step on one case. Gives the names of the steps that had a result.
+try_every_step <- function(number) {
+  withr::local_seed(number)
+  case <- awkward_case()
+  other <- awkward_case()
+  done <- character()
+  attempt <- function(step, code, refusals = logical(), cells = ncol(case$counts)) {
+    result <- or_refusal(code, refusals, paste("Case", number, step))
+    if (!is.null(result)) {
+      is_whole <- if (is.data.frame(result)) !anyNA(result) else is_whole_fit(result) && length(result$domain) == cells
+      expect(is_whole, paste("Case", number, step, "gave a missing or impossible value"))
+      if (!is.data.frame(result) || nrow(result) > 0) done <<- c(done, step)
     }
-    wanted <- pick(NULL, 1, 2, ncol(case$counts))
-    handled(FindDomains(fit, n.domains = wanted, threads = 2, verbose = FALSE), "FindDomains")
-    handled(RunPSM(fit, root.cell = sample(ncol(case$counts), 1), threads = 2, verbose = FALSE), "RunPSM")
-    for (new in list(case, other)) {
-      handled(step = "PredictDomains", of = new, PredictDomains(
-        new$counts, GetModel(fit, sample = names(fit$sections)[1]),
-        coords = new$coords, sample.by = new$sample, threads = 2, verbose = FALSE
-      ))
-    }
-    pairs <- data.frame(ligand = rownames(case$counts), receptor = "gene1")
-    later <- function(run, ...) or_refusal(run(fit, ..., threads = 2, verbose = FALSE), paste("Case", number))
-    tables <- list(
-      later(FindDomainMarkers, counts = case$counts, max.p.adj = 1), later(FindPAGA),
-      later(FindPSMGenes, counts = case$counts, max.p.adj = 1),
-      later(FindCommunication, pairs, counts = case$counts, min.cells = 0, max.p = 1)
-    )
-    expect(!anyNA(tables, recursive = TRUE), paste("Case", number, "gave a table with a missing value"))
-    TRUE
-  }, NA)
-  # Refusing everything would pass the rest.
-  expect_gt(mean(fitted), 0.4)
+    result
+  }
+  method <- methods[number %% 4 + 1, ]
+  joint <- pick(TRUE, TRUE, FALSE)
+  fit <- attempt("fit", refusals = fit_refusals(case, method, joint), fit_by(method, case$counts, case$coords,
+    sample.by = case$sample, n.domains = case$n.domains, joint = joint, epochs = 3
+  ))
+  if (is.null(fit)) {
+    return(done)
+  }
+  later <- function(run, ...) run(fit, ..., threads = 2, verbose = FALSE)
+  wanted <- pick(NULL, 1, 2, ncol(case$counts))
+  too_many <- c(`Cannot find` = length(fit$parts) > 1 && isTRUE(wanted > 2))
+  attempt("domains", later(FindDomains, n.domains = wanted), too_many)
+  attempt("psm", later(RunPSM, root.cell = sample(ncol(case$counts), 1)))
+  model <- GetModel(fit, sample = names(fit$parts)[1])
+  predict <- function(new) {
+    PredictDomains(new$counts, model, coords = new$coords, sample.by = new$sample, threads = 2, verbose = FALSE)
+  }
+  attempt("own prediction", predict(case), prediction_refusals(case, model))
+  attempt("other prediction", predict(other), prediction_refusals(other, model), ncol(other$counts))
+
+  one_group <- c(`only one group` = nlevels(fit$domain) == 1)
+  attempt("markers", later(FindDomainMarkers, counts = case$counts, max.p.adj = 1), one_group)
+  attempt("paga", later(FindPAGA), one_group)
+  flat <- c(`not all the same` = length(unique(fit$psm)) == 1)
+  attempt("trends", later(FindPSMGenes, counts = case$counts, max.p.adj = 1), flat)
+  pairs <- data.frame(ligand = rownames(case$counts), receptor = "gene1")
+  attempt("signals", refusals = one_group, later(
+    FindCommunication, pairs,
+    counts = case$counts, min.cells = 0, max.p = 1, overexpressed.only = FALSE
+  ))
+  done
+}
+
+test_that("an awkward input gives a whole result at every step, or the refusal that it deserves", {
+  cases <- as.integer(Sys.getenv("SPACEFLOWR_CASES", "120"))
+  steps <- c("fit", "domains", "psm", "own prediction", "other prediction", "markers", "paga", "trends", "signals")
+  done <- table(factor(unlist(lapply(seq_len(cases), try_every_step)), steps))
+  # Empty tables would pass the rest.
+  for (step in steps) expect_gt(done[[step]] / cases, 0.15, label = step)
 })

@@ -6,7 +6,7 @@ test_that("the default root has the largest summed distance", {
 test_that("the root can be a cell or a domain, and the domains stay", {
   by_name <- RunPSM(reference, root.cell = "cell200")
   expect_identical(by_name$psm[200], 0)
-  expect_identical(by_name$trajectory$root.cell, "cell200")
+  expect_identical(by_name$parts[[1]]$trajectory$root.cell, "cell200")
   expect_identical(RunPSM(reference, root.cell = 200), by_name)
   expect_identical(quick_matrix(root.cell = "cell200")$psm, by_name$psm)
   for (domain in levels(reference$domain)) {
@@ -26,7 +26,7 @@ test_that("a stray cell without counts is not the default root", {
   counts <- cbind(tissue$counts, stray = 0)
   fit <- quick_matrix(counts, rbind(tissue$coords, stray = -5000), epochs = 100, recipe = "paper")
   expect_identical(names(which.max(rowSums(as.matrix(dist(fit$embedding))))), "stray")
-  expect_false(fit$trajectory$root.cell == "stray")
+  expect_false(fit$parts[[1]]$trajectory$root.cell == "stray")
   expect_gt(abs(cor(fit$psm[1:400], tissue$gradient, method = "spearman")), 0.85)
   expect_identical(RunPSM(fit), fit)
   expect_identical(RunPSM(fit, root.cell = "stray")$psm[401], 0)

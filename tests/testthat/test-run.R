@@ -26,10 +26,9 @@ test_that("the paper recipe's weights reproduce its embedding in base R", {
   x <- log1p(t(as.matrix(tissue$counts)) / Matrix::colSums(tissue$counts) * 1e4)
   near <- as.matrix(dist(tissue$coords)) <= 110
   smooth <- near / sqrt(outer(rowSums(near), rowSums(near)))
-  for (layer in c("layer1.", "layer2.")) {
-    part <- function(name) fit$model$weights[[paste0(layer, name)]]
-    x <- sweep(smooth %*% x %*% part("weight"), 2, part("bias"), "+")
-    x <- pmax(x, 0) + sweep(pmin(x, 0), 2, part("slope"), "*")
+  for (layer in stages_of(fit)$embedder$convolution$encoder$layers) {
+    x <- sweep(smooth %*% x %*% layer$weight, 2, layer$biases[[1]], "+")
+    x <- pmax(x, 0) + sweep(pmin(x, 0), 2, layer$slopes, "*")
   }
   expect_equal(unname(x), embedding_of(fit), tolerance = 1e-5)
 })

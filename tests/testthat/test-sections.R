@@ -57,10 +57,15 @@ test_that("PAGA joins no two embeddings", {
   expect_equal(paga$connectivity[sample_of(paga$from) == "sample2"], alone$connectivity, tolerance = 1e-3)
 })
 
-test_that("a joint fit says when its domains are only its batches", {
-  fit <- function(counts) said(quick_matrix(counts, two$coords, sample.by = two$sample, n.domains = 4, verbose = TRUE))
-  expect_no_match(fit(two$counts), "one batch each")
-  unlike <- two$counts
-  unlike[, second] <- small_tissue(as = "list", n.samples = 2, seed = 1)$counts[100:1, second]
-  expect_match(fit(unlike), "one batch each")
+test_that("a root in one sample leaves the pSM of the others as it is", {
+  far_ends <- vapply(split(seq_along(second), second), function(cells) cells[which.max(apart$psm[cells])], 0L)
+  one <- RunPSM(apart, root.cell = far_ends[[1]], threads = 2)
+  both <- RunPSM(one, root.cell = far_ends[[2]], threads = 2)
+  expect_identical(both$psm[!second], one$psm[!second])
+  expect_identical(both$psm[far_ends], c(0, 0))
+  expect_lt(max(cor(both$psm[second], apart$psm[second]), cor(both$psm[!second], apart$psm[!second])), -0.8)
+  expect_identical(RunPSM(both, root.domain = "sample2_1", threads = 2)$psm[!second], one$psm[!second])
+  roots <- subset(GetDiagnostics(both), code == "root")
+  expect_identical(roots$message, paste0("The pSM starts at cell cell", far_ends, "."))
+  expect_identical(RunPSM(both, threads = 2), apart)
 })

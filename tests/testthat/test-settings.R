@@ -31,7 +31,7 @@ test_that("every stDGCC setting and ablation reaches the core", {
 test_that("stDGCC has about twelve neighbours, and uses Leiden without a number of domains", {
   fit <- quick_stdgcc(recipe = "paper")
   expect_true(fit$mean.neighbors > 10.5 && fit$mean.neighbors <= 12)
-  expect_identical(fit$domains$resolution, 1)
+  expect_identical(fit$clusterings$domain$settings$resolution, 1)
   expect_identical(dim(fit$embedding), c(400L, 128L))
 })
 

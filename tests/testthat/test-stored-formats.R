@@ -1,11 +1,15 @@
 stored <- readRDS(test_path("fixtures", "format1.rds"))
 
+expect_keeps_weights <- function(migrated, old) {
+  testthat::expect_true(all(unlist(old$model$weights) %in% unlist(stages_of(migrated))))
+}
+
 test_that("fits of format 1 open whole, and serve every later step", {
   for (fit in stored[c("spaceflow", "stdgcc")]) {
     expect_identical(fit$model$format, 1L)
     redone <- RunPSM(FindDomains(fit, n.domains = 3))
     expect_identical(redone$model$format, fit_format)
-    expect_identical(redone$model$weights, fit$model$weights)
+    expect_keeps_weights(redone, fit)
     kept <- c("embedding", "domain", "confidence", "psm", "loss")
     expect_equal(redone[kept], fit[kept])
     expect_identical(nlevels(FindDomains(fit, n.domains = 4, cluster.method = "consensus")$domain), 4L)
@@ -44,3 +48,59 @@ test_that("a fit of format 2 and a model of format 1 open", {
   expect_s3_class(PlotPAGA(predicted, paga), "ggplot")
   expect_equal(RunPSM(predicted)$psm, stored$spaceflow$psm, tolerance = 0.01)
 })
+
+released <- readRDS(test_path("fixtures", "version-0.3.0.rds"))
+
+expect_predicts <- function(model, expected) {
+  found <- with(released$new, PredictDomains(counts, model, coords = coords, sample.by = sample, verbose = FALSE))
+  testthat::expect_identical(found$domain, expected$domain)
+  # The fixture may be from a processor with other SIMD.
+  parts <- c("embedding", "confidence", "psm")
+  testthat::expect_equal(found[parts], expected[parts], tolerance = 1e-3)
+}
+
+test_that("the fits and models of 0.3.0 predict as they did, in both recipes of both networks", {
+  for (name in names(released$fits)) {
+    fit <- released$fits[[name]]
+    expect_predicts(released$models[[name]], released$predictions[[name]])
+    expect_predicts(GetModel(fit), released$predictions[[name]])
+    rewritten <- RenameDomains(fit, levels(fit$domain))
+    expect_identical(rewritten$model$format, fit_format)
+    expect_keeps_weights(rewritten, fit)
+    kept <- c("embedding", "domain", "confidence", "psm", "loss", "kept.epoch", "positions")
+    expect_identical(rewritten[kept], fit[kept])
+    expect_identical(rewritten$model$settings, fit$model$settings)
+    expect_identical(rewritten$model$smoothing, fit$model$smoothing)
+    expect_predicts(GetModel(rewritten), released$predictions[[name]])
+    expect_identical(codes_of(rewritten), "earlier_version")
+  }
+})
+
+test_that("their names, results and predictions still belong together", {
+  fit <- released$fits$spaceflow
+  expect_identical(names_of(RenameDomains(fit, c(Edge = "Rim"))), c("Rim", "Middle", "Rim"))
+  prediction <- released$predictions$spaceflow
+  again <- with(released$new, PredictDomains(counts, released$models$spaceflow, coords = coords, sample.by = sample))
+  for (object in list(fit, prediction, again)) expect_s3_class(PlotPAGA(object, released$paga), "ggplot")
+  expect_error(PlotPAGA(FindDomains(fit, n.domains = 2), released$paga), "other domains")
+  expect_identical(nlevels(FindDomains(prediction, n.domains = 4)$domain), 4L)
+  expect_error(GetModel(prediction), "predicted")
+})
+
+for (container in c("list", "Seurat", "SpatialExperiment")) {
+  test_that(paste("separate fits and a named clustering of 0.3.0 open in a", container), {
+    if (container != "list") skip_if_not_installed(container)
+    object <- switch(container,
+      list = released$separate,
+      Seurat = unserialize(released$seurat),
+      SpatialExperiment = unserialize(released$experiment)
+    )
+    expect_predicts(GetModel(object, sample = "sample2"), released$separate.prediction)
+    expect_length(unique(drawn(PlotTraining(object))$PANEL), 2)
+    renamed <- RenameDomains(object, c(sample2_4 = "Top"), group.by = "fine")
+    expect_identical(which(renamed$fine == "Top"), which(object$fine == "sample2_4"))
+    expect_identical(names(stored_records(renamed)$spaceflow$parts), c("sample1", "sample2"))
+    expect_true("Top" %in% GetModel(renamed, group.by = "fine", sample = "sample2")$domains)
+    expect_identical(FindDomains(renamed, 4, cluster.name = "again")$again, object$fine)
+  })
+}

@@ -17,7 +17,7 @@ fit <- function(network, tissue, device, ...) {
   )
 }
 
-found <- internal$await(.Call(internal$wrap__start_operation_check, device), FALSE, NULL)
+found <- internal$await(.Call(internal$wrap__start_operation_check, device), internal$new_context())
 cat("Device:", if (is.na(found$gpu)) "CPU" else found$gpu, "\n")
 operations <- as.data.frame(found[c("operation", "value", "gradient", "optimiser")])
 operations$ok <- apply(operations[-1] < 1e-4, 1, all)

@@ -23,7 +23,7 @@ for (container in c("Seurat", "SpatialExperiment")) {
 
     object <- quick(object, n.domains = 3)
     # Some versions of Seurat turn the tissue, so the matrix is fitted at the object's own positions.
-    positions <- stored_positions(object, read_fit(object, NULL, NULL))
+    positions <- read_fit(object, NULL, NULL)$positions
     two_fit <- quick_matrix(two$counts, cbind(positions$x, positions$y), sample.by = two$sample, n.domains = 3)
     expect_identical(every_step(object), every_step(two_fit, counts = two$counts))
     part <- suppressWarnings(object[, 51:350])
@@ -34,7 +34,7 @@ for (container in c("Seurat", "SpatialExperiment")) {
 
     renamed <- RenameDomains(object, c("a", "b", "a"))
     expect_identical(levels(markers_of(renamed, NULL)$cluster), c("a", "b"))
-    expect_identical(stored_records(renamed)$spaceflow$domains$names, c("a", "b", "a"))
+    expect_identical(names_of(stored_records(renamed)$spaceflow, "spaceflow_domain"), c("a", "b", "a"))
   })
 
   test_that(paste("symbols in the feature metadata of a", container, "object are used"), {
@@ -123,3 +123,12 @@ for (container in c("Seurat", "SpatialExperiment")) {
     expect_error(SummariseDomains(object), "which the fit was made from")
   })
 }
+
+test_that("one dataset serves several steps, without the container", {
+  context <- new_context(threads = 2)
+  dataset <- select_genes(dataset_of(tissue$counts, coords = tissue$coords), NULL, context)
+  limits <- list(only.pos = TRUE, min.pct = 0.01, logfc.threshold = 0.1, max.p.adj = 0.05)
+  markers <- find_markers(dataset, tissue$truth, list(1:400), limits, context)
+  expect_identical(columns_of(markers), columns_of(markers_of()))
+  expect_identical(summarise_domains(dataset, tissue$truth, NULL), SummariseDomains(tissue$counts, tissue$truth))
+})
