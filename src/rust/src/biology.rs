@@ -1,65 +1,13 @@
-//! Bindings of the steps after the domains: markers, pSM genes, PAGA and communication.
+//! Bindings of PAGA and communication.
 
 use crate::Started;
-use crate::convert::{array, borrow_counts, indices, numbers, one_based, r_matrix};
+use crate::convert::{array, indices, numbers, one_based, r_matrix};
+use crate::genes::start_on_selection;
 use crate::job::Job;
 use crate::plain::from_r;
 use extendr_api::prelude::*;
-use spaceflow_core::Progress;
 use spaceflow_core::communication::{self, Design, Pair};
-use spaceflow_core::features::Counts;
-use spaceflow_core::statistics::{self, Contrast, Selection, paga};
-
-/// Starts `work` on the `cells` and `genes` of a list's `counts`.
-fn start_on_selection<Finish: FnOnce() -> List + Send + 'static>(
-    selection: &List,
-    threads: Option<usize>,
-    work: impl FnOnce(Selection, &Progress) -> spaceflow_core::Result<Finish> + Send + 'static,
-) -> Started {
-    let part = |name: &str| selection.dollar(name);
-    // SAFETY: the job keeps `owners` for as long as its thread may read `matrix`.
-    let (matrix, owners) = unsafe { borrow_counts(&part("counts")?, part("logged")?.try_into()?) }?;
-    let (cells, genes) = (indices(&part("cells")?)?, indices(&part("genes")?)?);
-    Job::start(threads, owners, move |progress| {
-        work(Selection { counts: Counts { matrix, columns: &cells }, genes: &genes }, progress)
-    })
-}
-
-/// Gives genes x groups matrices.
-#[extendr]
-fn start_rank_sums(selection: List, labels: Robj, threads: Option<usize>) -> Started {
-    let labels = indices(&labels)?;
-    start_on_selection(&selection, threads, move |selection, progress| {
-        let genes = statistics::rank_sums(selection, &labels, progress)?;
-        Ok(move || {
-            let groups = genes.first().map_or(0, Vec::len);
-            let matrix = |part: fn(&Contrast) -> f64| {
-                RMatrix::<f64>::new_matrix(genes.len(), groups, |gene, group| {
-                    part(&genes[gene][group])
-                })
-            };
-            list!(
-                z = matrix(|contrast| contrast.z),
-                auc = matrix(|contrast| contrast.auc),
-                detected = matrix(|contrast| contrast.detected),
-                sum = matrix(|contrast| contrast.sum)
-            )
-        })
-    })
-}
-
-#[extendr]
-fn start_correlations(selection: List, covariate: Vec<f64>, threads: Option<usize>) -> Started {
-    start_on_selection(&selection, threads, move |selection, progress| {
-        let genes = statistics::correlations(selection, &covariate, progress)?;
-        Ok(move || {
-            list!(
-                rho = numbers(genes.iter().map(|gene| gene.rho)),
-                detected = numbers(genes.iter().map(|gene| gene.detected))
-            )
-        })
-    })
-}
+use spaceflow_core::statistics::paga;
 
 #[extendr]
 fn start_edge_counts(
@@ -142,8 +90,6 @@ fn start_communication(
 
 extendr_module! {
     mod biology;
-    fn start_rank_sums;
-    fn start_correlations;
     fn start_edge_counts;
     fn start_contacts;
     fn start_communication;

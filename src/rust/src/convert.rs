@@ -3,7 +3,7 @@
 use extendr_api::prelude::*;
 use extendr_api::{Error, Result};
 use ndarray::{Array2, Axis};
-use spaceflow_core::features::CountMatrix;
+use spaceflow_core::features::{CountMatrix, Scale};
 use spaceflow_core::space::Positions;
 
 /// Reads a `dgCMatrix` in place, and gives the R vectors that own its memory.
@@ -12,7 +12,7 @@ use spaceflow_core::space::Positions;
 /// The counts must not be used once those vectors are dropped.
 pub unsafe fn borrow_counts(
     matrix: &Robj,
-    logged: bool,
+    scale: Scale,
 ) -> Result<(CountMatrix<'static>, Vec<Robj>)> {
     let slot =
         |name: &str| matrix.get_attrib(name).ok_or_else(|| Error::Other(format!("no slot {name}")));
@@ -24,7 +24,7 @@ pub unsafe fn borrow_counts(
             offsets: &*std::ptr::from_ref(<&[i32]>::try_from(&p)?),
             gene_indices: &*std::ptr::from_ref(<&[i32]>::try_from(&i)?),
             values: &*std::ptr::from_ref(<&[f64]>::try_from(&x)?),
-            logged,
+            scale,
         }
     };
     Ok((counts, vec![p, i, x]))
@@ -36,26 +36,26 @@ pub struct OwnedCounts {
     offsets: Vec<i32>,
     gene_indices: Vec<i32>,
     values: Vec<f64>,
-    logged: bool,
+    scale: Scale,
 }
 
 impl OwnedCounts {
-    pub fn copy(matrix: &Robj, logged: bool) -> Result<Self> {
+    pub fn copy(matrix: &Robj, scale: Scale) -> Result<Self> {
         // SAFETY: the counts are copied before their owners are dropped.
-        let (counts, _owners) = unsafe { borrow_counts(matrix, logged) }?;
+        let (counts, _owners) = unsafe { borrow_counts(matrix, scale) }?;
         let CountMatrix { genes, offsets, gene_indices, values, .. } = counts;
         Ok(Self {
             genes,
             offsets: offsets.into(),
             gene_indices: gene_indices.into(),
             values: values.into(),
-            logged,
+            scale,
         })
     }
 
     pub fn matrix(&self) -> CountMatrix<'_> {
-        let Self { genes, offsets, gene_indices, values, logged } = self;
-        CountMatrix { genes: *genes, offsets, gene_indices, values, logged: *logged }
+        let Self { genes, offsets, gene_indices, values, scale } = self;
+        CountMatrix { genes: *genes, offsets, gene_indices, values, scale: *scale }
     }
 }
 

@@ -23,9 +23,9 @@ pub fn start_on_dataset<Finish: FnOnce() -> List + Send + 'static>(
     + Send
     + 'static,
 ) -> Started {
-    let logged = dataset.dollar("logged")?.try_into()?;
+    let scale = from_r(&dataset.dollar("scale")?)?;
     // SAFETY: the job keeps `owners` for as long as its thread may read `counts`.
-    let borrow = |counts: &Robj| unsafe { borrow_counts(counts, logged) };
+    let borrow = |counts: &Robj| unsafe { borrow_counts(counts, scale) };
     let (counts, owners) = optional(&dataset.dollar("counts")?, borrow)?.unzip();
     let positions = positions(&dataset.dollar("positions")?)?;
     Job::start_reading(threads, owners.unwrap_or_default(), move |requests, progress| {
@@ -57,7 +57,7 @@ fn start_fit(
     let genes = optional(&genes, indices)?;
     start_on_dataset(&dataset, threads, move |counts, positions, progress| {
         let hardware = Hardware::open(device)?;
-        let Fit { embedded, history, learning_cells } =
+        let Fit { embedded, history, learning_cells, structure } =
             pipeline::fit(counts, positions, genes.as_deref(), &settings, &hardware, progress)?;
         let (gpu, gpu_failure) = (hardware.gpu_name.clone(), hardware.gpu_failure.clone());
         Ok(move || {
@@ -67,6 +67,7 @@ fn start_fit(
                 genes = one_based(embedded.genes.into_iter().flatten()),
                 neighbors = embedded.mean_neighbours,
                 learning_cells = learning_cells as f64,
+                structure = to_r(&structure),
                 loss = history.losses,
                 kept = one_based([history.kept]),
                 seconds = history.seconds,

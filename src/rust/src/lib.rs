@@ -3,6 +3,8 @@
 mod biology;
 mod convert;
 mod fitting;
+mod genes;
+mod input;
 mod job;
 mod models;
 mod plain;
@@ -64,8 +66,8 @@ fn poll_job(mut job: ExternalPtr<Job>, seconds: f64) -> List {
 }
 
 #[extendr]
-fn supply_counts(mut job: ExternalPtr<Job>, counts: Robj, logged: bool) -> extendr_api::Result<()> {
-    job.supply(OwnedCounts::copy(&counts, logged)?);
+fn supply_counts(mut job: ExternalPtr<Job>, counts: Robj, scale: Robj) -> extendr_api::Result<()> {
+    job.supply(OwnedCounts::copy(&counts, from_r(&scale)?)?);
     Ok(())
 }
 
@@ -78,6 +80,8 @@ extendr_module! {
     mod SpaceFlowR;
     use biology;
     use fitting;
+    use genes;
+    use input;
     use models;
     fn start_simulation;
     fn start_operation_check;

@@ -49,10 +49,11 @@ fn start_prediction(
     let bytes = model.as_slice().to_vec();
     start_on_dataset(&dataset, threads, move |counts, positions, progress| {
         let model = Model::from_bytes(&bytes)?;
-        let (embedded, known) =
+        let (mut embedded, known) =
             model.predict(counts, positions, &genes, correct_batches, progress)?;
         Ok(move || {
             list!(
+                likeness = Nullable::from(embedded.cells.likeness.take()),
                 cells = r_cells(embedded.cells),
                 integration = to_r(&embedded.stages.integration),
                 labels = one_based(known.labels),

@@ -126,9 +126,10 @@ impl OldEmbedder {
 pub fn upgrade(preparation: OldPreparation, embedder: &OldEmbedder) -> Result<Stages> {
     let OldPreparation { total, deviations, cap, mean_counts, graph, seed, .. } = preparation;
     let features = Features {
-        normaliser: Normaliser { total, deviations: deviations.into(), cap },
+        normaliser: Normaliser { total, deviations: deviations.into(), cap, count_model: None },
         mean_counts: (!mean_counts.is_empty()).then(|| mean_counts.into()),
         projection: embedder.projection("input"),
+        centre: None,
     };
     // The shifts of the fitted batches were not kept. A prediction finds its own.
     let integration = embedder.matrix("input.anchors").map(|anchors| Integration {
@@ -137,5 +138,5 @@ pub fn upgrade(preparation: OldPreparation, embedder: &OldEmbedder) -> Result<St
         anchors,
     });
     let embedder = embedder.upgrade().ok_or_else(Error::damaged_model)?;
-    Ok(Stages { graph, features, integration, embedder, seed })
+    Ok(Stages { graph, features, integration, familiarity: None, embedder, seed })
 }

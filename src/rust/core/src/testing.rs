@@ -2,7 +2,8 @@
 
 use crate::embed::nn::check::relative_error;
 pub(crate) use crate::embed::nn::check::uniform;
-use crate::features::CountMatrix;
+use crate::features::{CountMatrix, Scale};
+pub(crate) use crate::math::dense::correlation;
 use crate::math::dense::matrix;
 use crate::space::{Positions, Tissue};
 use ndarray::Array2;
@@ -41,15 +42,6 @@ pub(crate) fn assert_close<'a>(
     assert!(error < tolerance, "{what}: relative error {error:e}");
 }
 
-pub(crate) fn correlation(a: &[f64], b: &[f64]) -> f64 {
-    let centred = |values: &[f64]| {
-        let values = ndarray::arr1(values);
-        &values - values.mean().unwrap()
-    };
-    let (a, b) = (centred(a), centred(b));
-    a.dot(&b) / (a.dot(&a) * b.dot(&b)).sqrt()
-}
-
 /// Owns what [`CountMatrix`] borrows.
 pub(crate) struct Columns(usize, Vec<i32>, Vec<i32>, Vec<f64>);
 
@@ -58,7 +50,7 @@ impl Columns {
     pub fn new(dense: &Array2<f64>) -> Self {
         let (mut offsets, mut genes, mut values) = (vec![0], Vec::new(), Vec::new());
         for cell in dense.rows() {
-            for (gene, &value) in cell.iter().enumerate().filter(|(_, value)| **value > 0.0) {
+            for (gene, &value) in cell.iter().enumerate().filter(|(_, value)| **value != 0.0) {
                 genes.push(gene as i32);
                 values.push(value);
             }
@@ -73,7 +65,7 @@ impl Columns {
             offsets: &self.1,
             gene_indices: &self.2,
             values: &self.3,
-            logged: false,
+            scale: Scale::Counts,
         }
     }
 }

@@ -117,7 +117,6 @@ pub fn signals(
     settings: TestSettings,
     progress: &Progress,
 ) -> Result<Vec<Signal>> {
-    progress.begin("Scoring communication")?;
     let mut order: Vec<usize> = (0..selection.counts.cells()).collect();
     order.sort_by_key(|&cell| design.samples[cell]);
     let narrow = |&cell: &usize| u8::try_from(design.labels[cell]).map_err(Error::internal);
@@ -125,6 +124,7 @@ pub fn signals(
     let groups: Vec<_> = group_sizes(design.labels).into_iter().map(Quartiles::new).collect();
     let counts = Counts { columns: &pick(selection.counts.columns, &order), ..selection.counts };
     let mut genes = sorted_genes(Selection { counts, ..selection }, pairs, progress)?;
+    progress.begin("Scoring communication")?;
     let levels = |genes: &[Option<Sorted>], labels: &[u8]| -> Result<Vec<Vec<f64>>> {
         let level = |gene: &Option<Sorted>| {
             progress.check()?;
@@ -187,7 +187,7 @@ fn sorted_genes(
 ) -> Result<Vec<Option<Sorted>>> {
     let (values, genes) = (ByGene::new(selection, progress)?, selection.genes.len());
     let peak = |gene| values.entries(gene).fold(0.0, |peak: f64, entry| peak.max(entry.0));
-    let largest = values.log((0..genes).into_par_iter().map(peak).reduce(|| 0.0, f64::max));
+    let largest = (0..genes).into_par_iter().map(peak).reduce(|| 0.0, f64::max).ln_1p();
     let sorted = named_by(pairs.iter(), genes).into_par_iter().enumerate().map(|(gene, named)| {
         progress.check()?;
         Ok(named.then(|| Sorted::new(&values, gene, largest)))

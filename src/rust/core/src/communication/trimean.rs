@@ -17,7 +17,7 @@ impl Sorted {
         entries.sort_by_key(|entry| Reverse(entry.0.to_bits()));
         let mut values = Vec::with_capacity(entries.len());
         for tie in entries.chunk_by(|a, b| a.0 == b.0) {
-            values.resize(values.len() + tie.len(), all.log(tie[0].0) / divisor);
+            values.resize(values.len() + tie.len(), tie[0].0.ln_1p() / divisor);
         }
         Self { cells: entries.iter().map(|entry| entry.1 as u32).collect(), values }
     }

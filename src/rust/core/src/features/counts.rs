@@ -1,16 +1,27 @@
 //! Counts in memory, and sources that hand them over a few cells at a time.
 
 use crate::Result;
+use std::ops::Range;
 
-/// A column-compressed genes x cells matrix of finite, non-negative values.
+#[derive(Clone, Copy, Debug, serde::Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Scale {
+    /// Counts, or anything else that is proportional to the amount of a gene.
+    Counts,
+    /// Already log-normalised, as the input of some models of format 1 is.
+    Logged,
+    /// Fit as they are, such as z-scores or components. Only these may be negative.
+    Scaled,
+}
+
+/// A column-compressed genes x cells matrix of finite values.
 #[derive(Clone, Copy)]
 pub struct CountMatrix<'a> {
     pub genes: usize,
     pub offsets: &'a [i32],
     pub gene_indices: &'a [i32],
     pub values: &'a [f64],
-    /// Whether the values are already log-normalised.
-    pub logged: bool,
+    pub scale: Scale,
 }
 
 /// Some columns of a matrix, as cells 0, 1, ...
@@ -25,13 +36,17 @@ impl Counts<'_> {
         self.columns.len()
     }
 
-    /// A cell's genes with their values above zero.
+    /// Where a cell's entries are in the matrix.
+    pub(crate) fn stored(&self, cell: usize) -> Range<usize> {
+        let (offsets, column) = (self.matrix.offsets, self.columns[cell]);
+        offsets[column] as usize..offsets[column + 1] as usize
+    }
+
+    /// A cell's genes with their values other than zero.
     pub(crate) fn cell(&self, cell: usize) -> impl Iterator<Item = (usize, f64)> {
-        let CountMatrix { offsets, gene_indices, values, .. } = self.matrix;
-        let column = self.columns[cell];
-        let range = offsets[column] as usize..offsets[column + 1] as usize;
-        let genes = gene_indices[range.clone()].iter().map(|&gene| gene as usize);
-        genes.zip(values[range].iter().copied()).filter(|&(_, value)| value > 0.0)
+        let CountMatrix { gene_indices, values, .. } = self.matrix;
+        let genes = gene_indices[self.stored(cell)].iter().map(|&gene| gene as usize);
+        genes.zip(values[self.stored(cell)].iter().copied()).filter(|&(_, value)| value != 0.0)
     }
 }
 

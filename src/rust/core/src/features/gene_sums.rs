@@ -1,4 +1,4 @@
-//! Sums over cells for every gene, which visit only the values above zero.
+//! Sums over cells for every gene, which visit only the values other than zero.
 
 use super::Counts;
 use crate::math::parallel::{blocks, sum_in_order};

@@ -4,22 +4,32 @@
 //! components. The counts stay sparse throughout.
 
 mod counts;
+mod depth;
 mod gene_sums;
 mod loess;
 mod normaliser;
+mod recovery;
+mod spatial_genes;
+mod structure;
 mod variable_genes;
 
-pub use counts::{CountMatrix, Counts, Source, Visitor};
+pub use counts::{CountMatrix, Counts, Scale, Source, Visitor};
+pub use depth::CountModel;
 pub(crate) use normaliser::GeneRows;
 pub use normaliser::Normaliser;
+pub use recovery::{Recovered, recover};
+pub use structure::Structure;
 
-use crate::math::dense::{product, symmetric_power};
+use crate::math::dense::{correlation, product, symmetric_power};
 use crate::math::order::inverse;
 use crate::math::pca::{self, Projection};
+use crate::math::random::{Purpose, stream};
 use crate::math::sparse::Csr;
+use crate::math::tiled::Tiled;
 use crate::space::{Layout, LearningSet};
 use crate::{Error, Progress, Result};
 use ndarray::{Array1, Array2};
+use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroUsize;
 
@@ -29,6 +39,8 @@ const BLOCK: usize = 32_768;
 const GAUGED_CELLS: usize = 2000;
 /// Keeps an axis whose genes are nearly all missing from being blown up.
 const MISSING_GENES_RIDGE: f32 = 0.05;
+/// Columns of a sketch. They give a squared distance between all genes to within a quarter.
+const SKETCH_WIDTH: usize = 32;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,6 +62,8 @@ pub struct FeatureSettings {
     pub scale_max: Option<f64>,
     /// Replace the genes by this many principal components.
     pub input_pcs: Option<NonZeroUsize>,
+    /// Whether to remove what depth alone does to the values of counts. It needs components.
+    pub correct_depth: bool,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -60,6 +74,16 @@ pub struct Features {
     pub mean_counts: Option<Array1<f64>>,
     /// From the genes to their principal components.
     pub projection: Option<Projection>,
+    /// Each gene's mean value, about which sketches are taken. Fits of formats 1 and 2 have none.
+    pub centre: Option<Array1<f32>>,
+}
+
+pub(crate) struct LearntFeatures {
+    pub features: Features,
+    pub rows: GeneRows,
+    /// Of the cells that were learnt from.
+    pub sketch: Array2<f32>,
+    pub structure: Option<Structure>,
 }
 
 /// A row for each cell, in the layout's order.
@@ -81,6 +105,9 @@ pub(crate) struct CellFeatures {
     pub values: Values,
     /// Whether a cell has a count of any chosen gene.
     pub has_counts: Vec<bool>,
+    /// Where it was asked for: random sums of the genes. Unlike the components, they keep the
+    /// distances in directions that the fitted tissue never varied in.
+    pub sketch: Option<Array2<f32>>,
 }
 
 impl Features {
@@ -91,17 +118,22 @@ impl Features {
         chosen: Option<&[usize]>,
         settings: &FeatureSettings,
         progress: &Progress,
-    ) -> Result<(Self, GeneRows)> {
+    ) -> Result<LearntFeatures> {
         let mut learnt = None;
         source.visit(&cells.layout.order, &mut |counts| {
             let (normaliser, rows) = Normaliser::learn(counts, cells, chosen, settings, progress)?;
+            let structure = structure::test(counts, cells, chosen, progress)?;
             let mean_counts = Some(normaliser.mean_counts(counts, &rows, progress)?);
+            let genes = normaliser.apply(counts, &rows, progress)?;
+            let tiled = Tiled::new(&genes.values, progress)?;
             let projection = settings.input_pcs.map(|count| {
                 progress.begin("Reducing the input")?;
-                pca::of_sparse(&normaliser.apply(counts, &rows, progress)?, count.get(), progress)
+                pca::of_sparse(&genes, &tiled, count.get(), progress)
             });
-            learnt =
-                Some((Self { normaliser, mean_counts, projection: projection.transpose()? }, rows));
+            let (projection, centre) = (projection.transpose()?, genes.centre());
+            let sketch = sketching(&centre, &rows).project_sparse(&genes, &tiled);
+            let features = Self { normaliser, mean_counts, projection, centre: Some(centre) };
+            learnt = Some(LearntFeatures { features, rows, sketch, structure });
             Ok(())
         })?;
         learnt.ok_or(Error::internal("the counts were not visited"))
@@ -137,46 +169,86 @@ impl Features {
         Ok((adapted, rows))
     }
 
+    /// How well the mean profile of some `columns` of the source agrees with the fitted one: the
+    /// correlation of the genes' logged means. Scaled values have no profile, and always agree.
+    pub(crate) fn agreement(
+        &self,
+        source: &dyn Source,
+        columns: &[usize],
+        rows: &GeneRows,
+        progress: &Progress,
+    ) -> Result<f64> {
+        let spacing = columns.len().div_ceil(GAUGED_CELLS);
+        let gauged: Vec<usize> = columns.iter().copied().step_by(spacing).collect();
+        let mut agreement = 1.0;
+        source.visit(&gauged, &mut |counts| {
+            let fitted = self.mean_counts.as_ref().filter(|_| counts.matrix.scale != Scale::Scaled);
+            let Some(fitted) = fitted else { return Ok(()) };
+            // A hundredth of the average gene keeps the log of an unseen one finite.
+            let floor = 0.01 * fitted.mean().unwrap_or(0.0);
+            let logs = |means: &Array1<f64>| -> Vec<f64> {
+                let shared = means.iter().zip(&rows.chosen).filter(|(_, row)| row.is_some());
+                shared.map(|(mean, _)| (mean + floor).ln()).collect()
+            };
+            let found = self.normaliser.mean_counts(counts, rows, progress)?;
+            agreement = correlation(&logs(fitted), &logs(&found));
+            Ok(())
+        })?;
+        Ok(agreement)
+    }
+
     /// Reads the source once, in its own order.
     pub(crate) fn apply(
         &self,
         source: &dyn Source,
         gene_rows: &GeneRows,
         layout: &Layout,
+        wants_sketch: bool,
         progress: &Progress,
     ) -> Result<CellFeatures> {
         let (places, cells) = (inverse(&layout.order), layout.order.len());
-        let width = self.projection.as_ref().map_or(0, |projection| projection.axes.ncols());
-        let mut scores = Array2::zeros((cells, width));
+        let centre = self.centre.as_ref().filter(|_| wants_sketch);
+        let sketching = centre.map(|centre| sketching(centre, gene_rows));
+        let mut projected = [self.projection.as_ref(), sketching.as_ref()]
+            .map(|onto| onto.map(|onto| (onto, Array2::zeros((cells, onto.axes.ncols())))));
         let (mut gene_blocks, mut has_counts) = (Vec::new(), vec![false; cells]);
         for (block, places) in places.chunks(BLOCK).enumerate() {
             progress.report("Reading the counts", block, cells.div_ceil(BLOCK))?;
             let columns: Vec<usize> = (block * BLOCK..).take(places.len()).collect();
             source.visit(&columns, &mut |counts| {
                 let genes = self.normaliser.apply(counts, gene_rows, progress)?;
-                for (&place, own) in places.iter().zip(genes.iter()) {
+                for (&place, own) in places.iter().zip(genes.values.iter()) {
                     has_counts[place] = !own.is_empty();
                 }
-                let Some(projection) = &self.projection else {
-                    gene_blocks.push(genes);
-                    return Ok(());
-                };
-                let components = projection.project_sparse(&genes, progress)?;
-                for (&place, own) in places.iter().zip(components.rows()) {
-                    scores.row_mut(place).assign(&own);
+                let tiled = Tiled::new(&genes.values, progress)?;
+                for (onto, all) in projected.iter_mut().flatten() {
+                    let found = onto.project_sparse(&genes, &tiled);
+                    for (&place, own) in places.iter().zip(found.rows()) {
+                        all.row_mut(place).assign(&own);
+                    }
+                }
+                if self.projection.is_none() {
+                    gene_blocks.push(genes.values);
                 }
                 Ok(())
             })?;
         }
-        let values = match self.projection {
-            Some(_) => Values::Components(scores),
-            None => {
-                let stacked = Csr::stacked(gene_rows.chosen.len(), gene_blocks);
-                Values::Genes(stacked.select(&layout.order))
-            }
-        };
-        Ok(CellFeatures { values, has_counts })
+        let [scores, sketch] = projected.map(|part| part.map(|(_, all)| all));
+        let genes = || Csr::stacked(gene_rows.chosen.len(), gene_blocks).select(&layout.order);
+        let values = scores.map_or_else(|| Values::Genes(genes()), Values::Components);
+        Ok(CellFeatures { values, has_counts, sketch })
     }
+}
+
+/// Random signs (Achlioptas 2003), the same in every fit. A missing gene counts as its mean.
+/// Stored models depend on these numbers.
+fn sketching(centre: &Array1<f32>, rows: &GeneRows) -> Projection {
+    let (mut rng, size) = (stream(0, Purpose::Sketch, 0), (SKETCH_WIDTH as f32).sqrt().recip());
+    let axes = Array2::from_shape_fn((centre.len(), SKETCH_WIDTH), |(gene, _)| {
+        let sign = if rng.random() { size } else { -size };
+        if rows.chosen[gene].is_some() { sign } else { 0.0 }
+    });
+    Projection { centre: centre.clone(), axes }
 }
 
 /// Turns the axes so that they give the least-squares scores from the genes that are there.

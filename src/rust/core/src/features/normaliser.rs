@@ -1,8 +1,9 @@
 //! Log-normalisation: cells are scaled to one total and logged, and genes are chosen and scaled.
 
 use super::gene_sums::Moments;
-use super::{Counts, FeatureSettings, GeneRule, variable_genes};
+use super::{CountModel, Counts, FeatureSettings, GeneRule, Scale, spatial_genes, variable_genes};
 use crate::math::order::median;
+use crate::math::residuals::Residuals;
 use crate::math::sparse::{Csr, Entry};
 use crate::space::LearningSet;
 use crate::{Error, Progress, Result};
@@ -30,6 +31,8 @@ pub struct Normaliser {
     pub deviations: Array1<f64>,
     /// The most that a gene can then be.
     pub cap: Option<f64>,
+    /// Of the chosen genes, where the effect of depth on their values is removed.
+    pub count_model: Option<CountModel>,
 }
 
 fn total_of(counts: Counts, cell: usize, counted: &[bool]) -> f64 {
@@ -46,7 +49,10 @@ fn size_factor(total: f64, target: f64) -> f64 {
 }
 
 fn log_normalised(counts: Counts, value: f64, size_factor: f64) -> f64 {
-    if counts.matrix.logged { value } else { f64::from(((1.0 + value * size_factor) as f32).ln()) }
+    match counts.matrix.scale {
+        Scale::Counts => f64::from(((1.0 + value * size_factor) as f32).ln()),
+        Scale::Logged | Scale::Scaled => value,
+    }
 }
 
 impl Normaliser {
@@ -76,20 +82,28 @@ impl Normaliser {
                 log_normalised(counts, value, factors[cell])
             })
         };
+        let scale = counts.matrix.scale;
+        let count_model = (settings.correct_depth && scale == Scale::Counts)
+            .then(|| CountModel::learn(counts, &totals, total, progress))
+            .transpose()?;
+        let cap = settings.scale_max.filter(|_| scale != Scale::Scaled);
         let for_genes = |genes: &[usize]| -> Result<(Self, GeneRows)> {
             let deviation =
                 |gene: Moments| if gene.variance > 0.0 { gene.variance.sqrt() } else { 1.0 };
-            let deviations = match settings.scale_max {
+            let deviations = match cap {
                 Some(_) => moments(genes)?.into_iter().map(deviation).collect(),
                 None => Array1::ones(genes.len()),
             };
             let chosen = genes.iter().copied().map(Some).collect();
             let rows = GeneRows { chosen, counted: counted.clone() };
-            Ok((Self { total, deviations, cap: settings.scale_max }, rows))
+            let count_model = count_model.as_ref().map(|model| model.select(genes));
+            Ok((Self { total, deviations, cap, count_model }, rows))
         };
 
         let wanted = settings.n_features.get();
-        let genes = match (chosen, settings.gene_rule) {
+        // The other rules set a gene's variance against its mean, which scaled values have lost.
+        let rule = if scale == Scale::Scaled { GeneRule::Spatial } else { settings.gene_rule };
+        let genes = match (chosen, rule) {
             (Some(chosen), _) => chosen.to_vec(),
             (_, GeneRule::CellRanger | GeneRule::SeuratV3) if candidates.len() <= wanted => {
                 candidates
@@ -103,7 +117,7 @@ impl Normaliser {
             (_, GeneRule::Spatial) => {
                 let (normaliser, rows) = for_genes(&candidates)?;
                 let values = normaliser.apply(counts, &rows, progress)?;
-                variable_genes::spatial(&candidates, &values, cells, wanted, progress)?
+                spatial_genes::choose(&candidates, &values, cells, wanted, progress)?
             }
         };
         if genes.iter().all(|&gene| detections[gene] == [0.0]) {
@@ -121,23 +135,33 @@ impl Normaliser {
         counts: Counts,
         rows: &GeneRows,
         progress: &Progress,
-    ) -> Result<Csr> {
+    ) -> Result<Residuals> {
         let mut columns = vec![None; counts.matrix.genes];
         for (column, row) in rows.chosen.iter().enumerate() {
             row.inspect(|&row| columns[row] = Some(column));
         }
         let (cap, in_order) = (self.cap.unwrap_or(f64::INFINITY), rows.chosen.is_sorted());
-        Csr::from_rows((counts.cells(), rows.chosen.len()), progress, |cell, entries| {
-            let factor = size_factor(total_of(counts, cell, &rows.counted), self.total);
-            entries.extend(counts.cell(cell).filter_map(|(row, value)| {
-                let column = columns[row]?;
-                let scaled = log_normalised(counts, value, factor) / self.deviations[column];
-                Some(Entry::new(column, scaled.min(cap) as f32))
-            }));
-            if !in_order {
-                entries.sort_unstable_by_key(|entry| entry.column);
-            }
-        })
+        let value_of = |column: usize, value: f64, factor: f64| {
+            (log_normalised(counts, value, factor) / self.deviations[column]).min(cap)
+        };
+        let mut factors = totals(counts, &rows.counted);
+        factors.iter_mut().for_each(|own| *own = size_factor(*own, self.total));
+        let values =
+            Csr::from_rows((counts.cells(), rows.chosen.len()), progress, |cell, entries| {
+                entries.extend(counts.cell(cell).filter_map(|(row, value)| {
+                    let column = columns[row]?;
+                    Some(Entry::new(column, value_of(column, value, factors[cell]) as f32))
+                }));
+                if !in_order {
+                    entries.sort_unstable_by_key(|entry| entry.column);
+                }
+            })?;
+        let Some(model) = &self.count_model else {
+            return Ok(Residuals::without_baseline(values));
+        };
+        let (weights, baselines) =
+            model.baselines(&factors, |column, scaled| value_of(column, scaled, 1.0));
+        Ok(Residuals { values, weights, baselines })
     }
 
     /// Each chosen gene's mean count, once the cells' totals are scaled.

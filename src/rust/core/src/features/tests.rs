@@ -9,12 +9,12 @@ fn prepared(dense: &Array2<f64>, settings: &FeatureSettings) -> Result<(Vec<usiz
     // Only the spatial rule reads the cells' graph.
     let cells = LearningSet::draw(&grid(2), usize::MAX, 1);
     let (normaliser, rows) = Normaliser::learn(counts, &cells, None, settings, &progress)?;
-    let values = normaliser.apply(counts, &rows, &progress)?;
+    let values = normaliser.apply(counts, &rows, &progress)?.values;
     Ok((rows.chosen.into_iter().flatten().collect(), values))
 }
 
 fn rule(name: &str, min_cells: usize, genes: usize, scale_max: Option<f64>) -> FeatureSettings {
-    settings!("min_cells": min_cells, "scale_factor": 1e4, "gene_rule": name, "n_features": genes, "scale_max": scale_max)
+    settings!("min_cells": min_cells, "scale_factor": 1e4, "gene_rule": name, "n_features": genes, "scale_max": scale_max, "correct_depth": false)
 }
 
 #[test]

@@ -1,18 +1,10 @@
-//! The rules for variable genes: scanpy's two, and a spatial one. All keep the genes' order.
+//! scanpy's two rules for variable genes. Both keep the genes' order.
 
 use super::Counts;
 use super::gene_sums::Moments;
 use super::loess::loess;
-use crate::math::order::{groups, quantile, sorted};
-use crate::math::parallel::{blocks, sum_in_order};
-use crate::math::sparse::Csr;
-use crate::space::LearningSet;
+use crate::math::order::{quantile, sorted};
 use crate::{Progress, Result};
-use rayon::prelude::*;
-
-/// The spatial rule keeps this many genes even if they show no pattern: in a small panel, genes that
-/// tell cell types apart still say what a neighbourhood is made of.
-const MIN_SPATIAL_GENES: usize = 100;
 
 /// Dispersion, standardised by the median and MAD of genes with a similar mean. Ties are all kept.
 pub(super) fn cell_ranger(genes: &[usize], moments: &[Moments], wanted: usize) -> Vec<usize> {
@@ -47,8 +39,7 @@ pub(super) fn seurat_v3(
     wanted: usize,
     progress: &Progress,
 ) -> Result<Vec<usize>> {
-    let unlogged = |value: f64| if counts.matrix.logged { value.exp_m1() } else { value };
-    let moments = counts.moments(genes, progress, |_, value| unlogged(value))?;
+    let moments = counts.moments(genes, progress, |_, value| value)?;
     let varying: Vec<usize> = (0..genes.len()).filter(|&i| moments[i].variance > 0.0).collect();
     let logs = |&i: &usize| (moments[i].mean.log10(), moments[i].variance.log10());
     let mut expected = vec![1.0; genes.len()];
@@ -62,7 +53,7 @@ pub(super) fn seurat_v3(
         caps[gene] = moments[i].mean + (expected[i] * cells).sqrt();
     }
     let sums = counts.gene_sums(progress, |_, gene, value| {
-        let capped = unlogged(value).min(caps[gene]);
+        let capped = value.min(caps[gene]);
         [capped, capped * capped]
     })?;
     let score = |i: usize| {
@@ -72,53 +63,7 @@ pub(super) fn seurat_v3(
     Ok(highest(genes, score, wanted))
 }
 
-/// Geary's autocorrelation: how much less neighbours differ than any two cells of a batch. Genes
-/// within two standard errors of no pattern add only noise, and are left out.
-pub(super) fn spatial(
-    genes: &[usize],
-    values: &Csr,
-    cells: &LearningSet,
-    wanted: usize,
-    progress: &Progress,
-) -> Result<Vec<usize>> {
-    let (rows, width, adjacency) = (values.rows(), genes.len(), &cells.tiles.adjacency);
-    let parts = blocks(rows, rows.div_ceil(16).max(256)).map(|range| {
-        let (mut products, mut own) = (vec![0.0; width], vec![0.0; width]);
-        for row in range {
-            progress.check()?;
-            values.row(row).iter().for_each(|entry| own[entry.index()] = entry.value);
-            for other in adjacency.row(row).iter().filter(|other| other.index() > row) {
-                for entry in values.row(other.index()) {
-                    products[entry.index()] += 2.0 * f64::from(entry.value * own[entry.index()]);
-                }
-            }
-            values.row(row).iter().for_each(|entry| own[entry.index()] = 0.0);
-        }
-        Ok(products)
-    });
-    let products = sum_in_order(parts.collect::<Result<_>>()?);
-
-    // Each cell counts once for each of its edges.
-    let (mut squares, mut by_chance) = (vec![0.0; width], vec![0.0; width]);
-    for batch in groups(&cells.batches) {
-        let (mut sums, mut edges) = (vec![0.0; width], 0.0);
-        for row in batch {
-            let degree = adjacency.row(row).len() as f64;
-            edges += degree;
-            for entry in values.row(row) {
-                sums[entry.index()] += degree * f64::from(entry.value);
-                squares[entry.index()] += degree * f64::from(entry.value).powi(2);
-            }
-        }
-        by_chance.iter_mut().zip(sums).for_each(|(all, sum)| *all += sum * sum / edges.max(1.0));
-    }
-    let score = |i: usize| (products[i] - by_chance[i]) / (squares[i] - by_chance[i]).max(1e-6);
-    let standard_error = (2.0 / adjacency.entries.len() as f64).sqrt();
-    let clear = (0..width).filter(|&i| score(i) > 2.0 * standard_error).count();
-    Ok(highest(genes, score, wanted.min(clear.max(MIN_SPATIAL_GENES))))
-}
-
-fn highest(genes: &[usize], score: impl Fn(usize) -> f64, wanted: usize) -> Vec<usize> {
+pub(super) fn highest(genes: &[usize], score: impl Fn(usize) -> f64, wanted: usize) -> Vec<usize> {
     let mut ranked: Vec<usize> = (0..genes.len()).collect();
     ranked.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
     ranked.truncate(wanted);

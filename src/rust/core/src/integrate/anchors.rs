@@ -4,7 +4,7 @@ use crate::math::dense::select;
 use crate::math::distance::Panels;
 use crate::math::kmeans::{KMeans, Points, assign};
 use crate::math::order::{group_sizes, median, pick};
-use crate::math::random::{Purpose, stream, subset};
+use crate::math::random::{Generator, Purpose, stream, subset};
 use crate::math::sparse::Csr;
 use crate::space::Tiles;
 use crate::space::smoothing::smooth;
@@ -37,8 +37,8 @@ pub(super) struct Anchors {
 }
 
 pub(super) struct Alignment {
-    pub shift: Array1<f32>,
-    /// From 0 to 1; `shift` has already been multiplied by it.
+    pub best_shift: Array1<f32>,
+    /// The share of that shift to take, from 0 to 1.
     pub trust: f32,
     /// The anchors that are left far from the reference.
     pub unmatched: Vec<usize>,
@@ -59,10 +59,25 @@ impl Anchors {
         let tiles = Tiles::around(adjacency, core, SMOOTHING);
         let smoothed =
             smooth(select(scores, &tiles.cells), &tiles.adjacency, SMOOTHING as f32, progress)?;
-        let points = select(smoothed.view(), &tiles.core);
+        Self::of_points(select(smoothed.view(), &tiles.core), &mut rng, progress)
+    }
+
+    /// The same, of scores that have been smoothed.
+    pub fn of_smoothed(
+        smoothed: ArrayView2<f32>,
+        cells: &[usize],
+        seed: i32,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let mut rng = stream(seed, Purpose::Anchors, 0);
+        let drawn = pick(cells, &subset(cells.len(), CELLS, &mut rng));
+        Self::of_points(select(smoothed, &drawn), &mut rng, progress)
+    }
+
+    fn of_points(points: Array2<f32>, rng: &mut Generator, progress: &Progress) -> Result<Self> {
         let count = (points.nrows() / CELLS_PER_ANCHOR).clamp(1, MAX_ANCHORS);
         let KMeans { centres, assignment } =
-            Points::new(points.view()).kmeans(count, 10, &mut rng, progress)?;
+            Points::new(points.view()).kmeans(count, 10, rng, progress)?;
         let sizes = group_sizes(&assignment.labels);
         let used: Vec<usize> = (0..sizes.len()).filter(|&anchor| sizes[anchor] > 0).collect();
         Ok(Self { centres: centres.select(Axis(0), &used), sizes: pick(&sizes, &used) })
@@ -88,6 +103,6 @@ impl Anchors {
         let trust = ((REFUSED_MISFIT - misfit) / (REFUSED_MISFIT - TRUSTED_MISFIT)).clamp(0.0, 1.0);
         let is_unmatched = |anchor: &usize| trust < 1.0 || gaps[*anchor] > UNMATCHED_GAP;
         let unmatched = (0..gaps.len()).filter(is_unmatched).collect();
-        Ok(Alignment { shift: shift * trust, trust, unmatched })
+        Ok(Alignment { best_shift: shift, trust, unmatched })
     }
 }

@@ -5,6 +5,9 @@
 //! anchors of the batches before it. An anchor without a counterpart has almost no say.
 
 mod anchors;
+mod familiarity;
+
+pub use familiarity::Familiarity;
 
 use crate::math::order::{groups, label_count};
 use crate::space::Tissue;
@@ -77,9 +80,10 @@ impl Integration {
         progress: &Progress,
     ) -> Result<Array2<f32>> {
         let alignment = own.align_to(&self.anchors, progress)?;
-        self.shifts.row_mut(batch).assign(&alignment.shift);
+        let shift = alignment.best_shift * alignment.trust;
+        self.shifts.row_mut(batch).assign(&shift);
         self.trust[batch] = alignment.trust;
-        Ok(own.centres.select(Axis(0), &alignment.unmatched) + alignment.shift)
+        Ok(own.centres.select(Axis(0), &alignment.unmatched) + shift)
     }
 }
 

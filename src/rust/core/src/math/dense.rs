@@ -78,3 +78,13 @@ pub(crate) fn symmetric_power(
     let scales = Array1::from(values).mapv(|value| (value.max(0.0) + ridge).powf(power));
     Ok((&vectors * &scales).dot(&vectors.t()))
 }
+
+/// Pearson's; zero if either is constant.
+pub(crate) fn correlation(a: &[f64], b: &[f64]) -> f64 {
+    let centred = |values: &[f64]| {
+        let values = ndarray::arr1(values);
+        &values - values.mean().unwrap_or(0.0)
+    };
+    let (a, b) = (centred(a), centred(b));
+    a.dot(&b) / (a.dot(&a) * b.dot(&b)).sqrt().max(f64::MIN_POSITIVE)
+}

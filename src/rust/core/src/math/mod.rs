@@ -10,5 +10,6 @@ pub(crate) mod parallel;
 pub(crate) mod pca;
 pub(crate) mod propagate;
 pub(crate) mod random;
+pub(crate) mod residuals;
 pub(crate) mod sparse;
 pub(crate) mod tiled;

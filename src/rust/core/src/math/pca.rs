@@ -1,8 +1,8 @@
 //! Principal components.
 
-use crate::math::dense::{as_faer, matrix, product, symmetric_eigen};
+use crate::math::dense::{as_faer, product, symmetric_eigen};
 use crate::math::random::{Purpose, stream};
-use crate::math::sparse::Csr;
+use crate::math::residuals::Residuals;
 use crate::math::tiled::Tiled;
 use crate::{Progress, Result};
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
@@ -28,11 +28,10 @@ impl Projection {
         product(points, self.axes.view()) - self.centre.dot(&self.axes)
     }
 
-    pub(crate) fn project_sparse(&self, data: &Csr, progress: &Progress) -> Result<Array2<f32>> {
-        let (axes, shape) = (self.axes.as_standard_layout(), (data.rows(), self.axes.ncols()));
-        let values =
-            Tiled::new(data, progress)?.product(axes.as_slice().expect("row-major"), shape.1);
-        Ok(matrix(shape, values) - self.centre.dot(&self.axes))
+    /// `tiled` is the residuals' values.
+    pub(crate) fn project_sparse(&self, data: &Residuals, tiled: &Tiled) -> Array2<f32> {
+        data.times(tiled, &self.axes.as_standard_layout().into_owned())
+            - self.centre.dot(&self.axes)
     }
 }
 
@@ -53,17 +52,17 @@ pub(crate) fn of_dense(mut data: Array2<f32>, count: usize) -> Result<Components
 }
 
 /// The leading `count` axes, by randomised subspace iteration (Halko et al. 2011). The centre is
-/// subtracted from each product, so the data stays sparse.
-pub(crate) fn of_sparse(data: &Csr, count: usize, progress: &Progress) -> Result<Projection> {
-    let (cells, genes, by_gene) = (data.rows(), data.columns, data.transposed());
-    let centre: Array1<f32> =
-        by_gene.row_sums().iter().map(|sum| (sum / cells as f64) as f32).collect();
-    let (plain, transposed) = (Tiled::new(data, progress)?, Tiled::new(&by_gene, progress)?);
+/// subtracted from each product, so the data stays sparse. `tiled` is its values.
+pub(crate) fn of_sparse(
+    data: &Residuals,
+    tiled: &Tiled,
+    count: usize,
+    progress: &Progress,
+) -> Result<Projection> {
+    let (cells, genes, centre) = (data.values.rows(), data.values.columns, data.centre());
+    let transposed = Tiled::new(&data.values.transposed(), progress)?;
     let width = (count + OVERSAMPLING).min(genes);
-    let times = |sparse: &Tiled, dense: &Array2<f32>| {
-        matrix((sparse.rows(), width), sparse.product(dense.as_slice().expect("row-major"), width))
-    };
-    let project = |basis: &Array2<f32>| times(&plain, basis) - centre.dot(basis);
+    let project = |basis: &Array2<f32>| data.times(tiled, basis) - centre.dot(basis);
 
     // The weakest components do not converge, and should not change with the seed.
     let mut rng = stream(0, Purpose::Components, 0);
@@ -72,7 +71,8 @@ pub(crate) fn of_sparse(data: &Csr, count: usize, progress: &Progress) -> Result
         progress.check()?;
         let scores = project(&basis);
         let sums = column_means(scores.view()) * cells as f32;
-        let image = times(&transposed, &scores) - &centre.view().insert_axis(Axis(1)) * &sums;
+        let image = data.transpose_times(&transposed, &scores)
+            - &centre.view().insert_axis(Axis(1)) * &sums;
         let orthonormal = as_faer(image.view()).qr().compute_thin_Q();
         basis = Array2::from_shape_fn((genes, width), |index| orthonormal[index]);
     }
@@ -99,7 +99,7 @@ pub(crate) fn column_means(data: ArrayView2<f32>) -> Array1<f32> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::math::sparse::Entry;
+    use crate::math::sparse::{Csr, Entry};
     use crate::testing::{assert_close, fixture, uniform};
 
     #[test]
@@ -111,7 +111,7 @@ mod tests {
     }
 
     #[test]
-    fn sparse_components_match_dense_ones() {
+    fn components_of_sparse_residuals_match_dense_ones() {
         let progress = Progress::default();
         let signal = uniform((400, 4), 1).dot(&uniform((4, 150), 2)) + uniform((400, 150), 3);
         let sparse = Csr::from_rows(signal.dim(), &progress, |row, entries| {
@@ -119,14 +119,12 @@ mod tests {
             entries.extend(kept.map(|column| Entry::new(column, signal[[row, column]])));
         })
         .unwrap();
-        let projection = of_sparse(&sparse, 4, &progress).unwrap();
-        let expected = of_dense(sparse.to_dense(), 4).unwrap().scores;
-        assert_close(
-            &projection.project_sparse(&sparse, &progress).unwrap(),
-            &expected,
-            1e-3,
-            "scores",
-        );
+        let tiled = Tiled::new(&sparse, &progress).unwrap();
+        let (weights, baselines) = (uniform((400, 2), 4), uniform((2, 150), 5));
+        let data = Residuals { values: sparse, weights, baselines };
+        let projection = of_sparse(&data, &tiled, 4, &progress).unwrap();
+        let expected = of_dense(data.to_dense(), 4).unwrap().scores;
+        assert_close(&projection.project_sparse(&data, &tiled), &expected, 1e-3, "scores");
     }
 
     #[test]

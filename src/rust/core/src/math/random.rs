@@ -21,6 +21,8 @@ pub(crate) enum Purpose {
     States,
     Landmarks,
     Walks,
+    Structure,
+    Sketch,
 }
 
 /// `index` tells apart the parallel tasks of one step.

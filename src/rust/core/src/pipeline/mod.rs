@@ -6,8 +6,8 @@
 use crate::domains::{Annotation, Labeller, states};
 use crate::embed::nn::Hardware;
 use crate::embed::{Embedder, History, NetworkSettings, Schedule, Trainer};
-use crate::features::{FeatureSettings, Features, GeneRows, Source, Values};
-use crate::integrate::Integration;
+use crate::features::{FeatureSettings, Features, GeneRows, Source, Structure, Values};
+use crate::integrate::{Familiarity, Integration};
 use crate::math::order::{inverse, pick};
 use crate::space::{GraphSettings, LearningSet, Positions, Tissue};
 use crate::{Error, Progress, Result};
@@ -37,6 +37,8 @@ pub struct Stages {
     pub graph: GraphSettings,
     pub features: Features,
     pub integration: Option<Integration>,
+    /// Fits of formats 1 and 2 have none, and label every cell.
+    pub familiarity: Option<Familiarity>,
     pub embedder: Embedder,
     pub seed: i32,
 }
@@ -56,6 +58,8 @@ pub struct Cells {
     pub grounded: Vec<bool>,
     /// Each cell's own kind of expression, where the features are principal components.
     pub states: Option<Vec<u32>>,
+    /// In a prediction: from 1 for a cell like the fitted tissue, to 0 for one like none of it.
+    pub likeness: Option<Vec<f64>>,
 }
 
 pub struct Embedded {
@@ -72,6 +76,8 @@ pub struct Fit {
     pub history: History,
     /// The cells that the stages were learnt from.
     pub learning_cells: usize,
+    /// Absent where the cells are too few to tell.
+    pub structure: Option<Structure>,
 }
 
 /// Genes in `chosen`, which ascend, replace the variable ones.
@@ -88,11 +94,12 @@ pub fn fit(
     let cells = LearningSet::draw(&tissue, budget, settings.seed);
     let (device, seed) = (&hardware.device, settings.seed);
     let run = Run { counts, tissue: &tissue, graph: settings.graph, seed, device, progress };
-    let mut learner = Learner { settings, chosen, cells: &cells, history: None };
+    let mut learner = Learner { settings, chosen, cells: &cells, history: None, structure: None };
     Ok(Fit {
         embedded: embed(&mut learner, &run)?,
         history: learner.history.ok_or(Error::internal("no network was trained"))?,
         learning_cells: cells.tiles.core.len(),
+        structure: learner.structure,
     })
 }
 
@@ -133,15 +140,22 @@ struct Run<'a> {
 
 /// Where each stage comes from, given the output of the one before it.
 trait StageSource {
-    fn features(&self, run: &Run) -> Result<(Features, GeneRows)>;
+    /// Whether the cells are new, and so may be unlike those that the stages were learnt from.
+    const PREDICTS: bool;
+
+    fn features(&mut self, run: &Run) -> Result<(Features, GeneRows, Option<Familiarity>)>;
     fn integration(&self, scores: ArrayView2<f32>, run: &Run) -> Result<Option<Integration>>;
     fn embedder(&mut self, values: &Values, run: &Run) -> Result<Embedder>;
 }
 
-fn embed(source: &mut impl StageSource, run: &Run) -> Result<Embedded> {
+fn embed<S: StageSource>(source: &mut S, run: &Run) -> Result<Embedded> {
     let Run { counts, tissue, graph, seed, device, progress } = *run;
-    let (features, gene_rows) = source.features(run)?;
-    let mut cells = features.apply(counts, &gene_rows, &tissue.layout, progress)?;
+    let (features, gene_rows, familiarity) = source.features(run)?;
+    let mut cells = features.apply(counts, &gene_rows, &tissue.layout, S::PREDICTS, progress)?;
+    let agreement = |cells: &[usize]| features.agreement(counts, cells, &gene_rows, progress);
+    let likeness = familiarity.as_ref().zip(cells.sketch.take()).map(|(familiarity, sketch)| {
+        familiarity.likeness(sketch, tissue, agreement, seed, progress)
+    });
 
     let mut integration = None;
     if let Values::Components(scores) = &mut cells.values {
@@ -159,8 +173,9 @@ fn embed(source: &mut impl StageSource, run: &Run) -> Result<Embedded> {
             states: states.transpose()?.map(|states| pick(&states, &places)),
             embedding: embedder.apply(&cells.values, tissue, device, progress)?,
             grounded: places.iter().map(is_grounded).collect(),
+            likeness: likeness.transpose()?.map(|likeness| pick(&likeness, &places)),
         },
-        stages: Stages { graph, features, integration, embedder, seed },
+        stages: Stages { graph, features, integration, familiarity, embedder, seed },
         genes: gene_rows.chosen,
         mean_neighbours: tissue.adjacency.entries.len() as f64 / places.len() as f64,
     })
@@ -172,11 +187,19 @@ struct Learner<'a> {
     chosen: Option<&'a [usize]>,
     cells: &'a LearningSet,
     history: Option<History>,
+    structure: Option<Structure>,
 }
 
 impl StageSource for Learner<'_> {
-    fn features(&self, run: &Run) -> Result<(Features, GeneRows)> {
-        Features::learn(run.counts, self.cells, self.chosen, &self.settings.features, run.progress)
+    const PREDICTS: bool = false;
+
+    fn features(&mut self, run: &Run) -> Result<(Features, GeneRows, Option<Familiarity>)> {
+        let Run { counts, seed, progress, .. } = *run;
+        let settings = &self.settings.features;
+        let learnt = Features::learn(counts, self.cells, self.chosen, settings, progress)?;
+        self.structure = learnt.structure;
+        let familiarity = Familiarity::learn(learnt.sketch, self.cells, seed, progress)?;
+        Ok((learnt.features, learnt.rows, Some(familiarity)))
     }
 
     fn integration(&self, scores: ArrayView2<f32>, run: &Run) -> Result<Option<Integration>> {
@@ -202,8 +225,13 @@ struct Predictor<'a> {
 }
 
 impl StageSource for Predictor<'_> {
-    fn features(&self, run: &Run) -> Result<(Features, GeneRows)> {
-        self.stages.features.adapt(run.counts, &run.tissue.layout, self.genes, run.progress)
+    const PREDICTS: bool = true;
+
+    fn features(&mut self, run: &Run) -> Result<(Features, GeneRows, Option<Familiarity>)> {
+        let Stages { features, familiarity, .. } = self.stages;
+        let (features, rows) =
+            features.adapt(run.counts, &run.tissue.layout, self.genes, run.progress)?;
+        Ok((features, rows, familiarity.clone()))
     }
 
     fn integration(&self, scores: ArrayView2<f32>, run: &Run) -> Result<Option<Integration>> {

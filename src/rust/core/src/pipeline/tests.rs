@@ -34,7 +34,7 @@ fn networks() -> [Value; 3] {
 fn fitted(network: &Value, schedule: Value, progress: &Progress) -> Result<Fit> {
     let settings = settings!(
         "features": {"min_cells": 3, "scale_factor": 100.0, "gene_rule": "cell_ranger", "n_features": 120,
-            "input_pcs": (network["name"] == "denoiser").then_some(12)},
+            "input_pcs": (network["name"] == "denoiser").then_some(12), "correct_depth": network["name"] == "denoiser"},
         "graph": {"graph": "alpha", "k": 15}, "network": network, "schedule": schedule, "seed": 3,
         "correct_batches": true
     );

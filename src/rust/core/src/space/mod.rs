@@ -3,12 +3,14 @@
 mod alpha;
 mod graph;
 mod layout;
+mod overlap;
 mod search;
 pub(crate) mod smoothing;
 mod tiles;
 
 pub use graph::{GraphKind, GraphSettings};
 pub use layout::Layout;
+pub use overlap::Probe;
 pub(crate) use tiles::{LearningSet, Tiles, Tiling};
 
 use crate::math::order::pick;

@@ -8,12 +8,14 @@ use rayon::prelude::*;
 /// What each cell's counts are scaled to.
 const LIBRARY_SIZE: f64 = 1e4;
 
-/// Some genes of some cells. Library sizes are taken over all genes.
+/// Some genes of some cells, whose values are not logged.
 #[derive(Clone, Copy)]
 pub struct Selection<'a> {
     pub counts: Counts<'a>,
     /// No gene is listed twice.
     pub genes: &'a [usize],
+    /// The depth of each column of the matrix, where that is not the sum of all its genes.
+    pub depths: Option<&'a [f64]>,
 }
 
 /// A run of cells, compressed by gene.
@@ -25,14 +27,17 @@ struct CellRun {
 
 /// The positive values of a selection. Counts are scaled but not logged, which keeps their order
 /// and spares a logarithm for each.
-pub(crate) struct ByGene {
+pub struct ByGene {
     blocks: Vec<CellRun>,
-    logged: bool,
+    pub(super) genes: usize,
+    /// Of each selected cell.
+    pub(super) depths: Vec<f64>,
 }
 
 impl ByGene {
     pub fn new(selection: Selection, progress: &Progress) -> Result<Self> {
-        let (genes, logged) = (selection.genes.len(), selection.counts.matrix.logged);
+        progress.begin("Testing genes")?;
+        let genes = selection.genes.len();
         let mut slots = vec![None; selection.counts.matrix.genes];
         selection.genes.iter().zip(0_u32..).for_each(|(&gene, slot)| slots[gene] = Some(slot));
         let counts = |cell: usize| selection.counts.cell(cell);
@@ -49,22 +54,28 @@ impl ByGene {
             (0..genes).for_each(|gene| offsets[gene + 1] += offsets[gene]);
             let (mut cells, mut values) = (vec![0; offsets[genes]], vec![0.0; offsets[genes]]);
             let mut next = offsets.clone();
+            let mut depths = Vec::with_capacity(range.len());
             for cell in range {
-                let total: f64 = counts(cell).map(|(_, value)| value).sum();
+                let total: f64 = match selection.depths {
+                    Some(depths) => depths[selection.counts.columns[cell]],
+                    None => counts(cell).map(|(_, value)| value).sum(),
+                };
+                depths.push(total);
                 for (gene, value) in chosen(cell) {
                     cells[next[gene]] = cell as u32;
                     // Dividing first makes equal shares tie exactly, as 1 / 3 and 2 / 6 must.
-                    values[next[gene]] = if logged { value } else { value / total * LIBRARY_SIZE };
+                    values[next[gene]] = value / total * LIBRARY_SIZE;
                     next[gene] += 1;
                 }
             }
-            Ok(CellRun { offsets, cells, values })
+            Ok((CellRun { offsets, cells, values }, depths))
         });
-        Ok(Self { blocks: blocks.collect::<Result<_>>()?, logged })
+        let (blocks, depths): (_, Vec<Vec<f64>>) = blocks.collect::<Result<_>>()?;
+        Ok(Self { blocks, genes, depths: depths.concat() })
     }
 
     /// A gene's `(value, cell)` pairs, by cell.
-    pub fn entries(&self, gene: usize) -> impl Iterator<Item = (f64, usize)> {
+    pub(crate) fn entries(&self, gene: usize) -> impl Iterator<Item = (f64, usize)> {
         self.blocks.iter().flat_map(move |block| {
             let range = block.offsets[gene]..block.offsets[gene + 1];
             let cells = block.cells[range.clone()].iter().map(|&cell| cell as usize);
@@ -72,11 +83,8 @@ impl ByGene {
         })
     }
 
-    pub fn log(&self, value: f64) -> f64 {
-        if self.logged { value } else { value.ln_1p() }
-    }
-
-    pub fn unlogged(&self, value: f64) -> f64 {
-        if self.logged { value.exp_m1() } else { value }
+    /// The count behind a cell's value.
+    pub(super) fn count(&self, value: f64, cell: usize) -> f64 {
+        value * self.depths[cell] * LIBRARY_SIZE.recip()
     }
 }

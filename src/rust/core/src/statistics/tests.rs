@@ -1,7 +1,7 @@
 use super::*;
 use crate::features::Counts;
 use crate::testing::{Columns, uniform};
-use crate::with_threads;
+use crate::{Progress, with_threads};
 
 #[test]
 fn the_auc_counts_pairs_across_blocks_on_any_number_of_threads() {
@@ -11,10 +11,17 @@ fn the_auc_counts_pairs_across_blocks_on_any_number_of_threads() {
     let (cells, genes): (Vec<usize>, _) = ((1..1500).collect(), [7, 2]);
     let labels: Vec<usize> =
         cells.iter().map(|&cell| (dense[[cell, 7]] as usize + cell) % 3).collect();
-    let selection =
-        Selection { counts: Counts { matrix: columns.matrix(), columns: &cells }, genes: &genes };
+    let selection = Selection {
+        counts: Counts { matrix: columns.matrix(), columns: &cells },
+        genes: &genes,
+        depths: None,
+    };
+    let design = Design::new(vec![0; 1499], None, vec![Vec::new(); 2]);
     let on = |threads| {
-        with_threads(Some(threads), || rank_sums(selection, &labels, &Progress::default())).unwrap()
+        let progress = Progress::default();
+        let test =
+            || ranks::rank_sums(&ByGene::new(selection, &progress)?, &labels, &design, &progress);
+        with_threads(Some(threads), test).unwrap()
     };
     let found = on(1);
     assert_eq!(found, on(3));
@@ -34,8 +41,11 @@ fn the_auc_counts_pairs_across_blocks_on_any_number_of_threads() {
 #[test]
 fn a_cancelled_job_stops() {
     let (columns, progress) = (Columns::new(&ndarray::Array2::ones((2, 1))), Progress::default());
-    let selection =
-        Selection { counts: Counts { matrix: columns.matrix(), columns: &[0, 1] }, genes: &[0] };
+    let selection = Selection {
+        counts: Counts { matrix: columns.matrix(), columns: &[0, 1] },
+        genes: &[0],
+        depths: None,
+    };
     progress.cancel();
-    assert!(matches!(rank_sums(selection, &[0, 1], &progress), Err(crate::Error::Cancelled)));
+    assert!(matches!(ByGene::new(selection, &progress), Err(crate::Error::Cancelled)));
 }
