@@ -9,16 +9,18 @@ read_container.SingleCellExperiment <- function(object, assay, layer, context) {
     cli::cli_abort(c("{.arg object} has no named assay.", i = "Add the counts as {.val counts}."), call = call)
   }
   check(layer, rule("NULL when `assay` is given", function(x) is.null(x) || is.null(assay)), call = call)
-  assay <- assay %||% layer %||% c(intersect(c("counts", "logcounts"), assays), "counts")[1]
+  assay <- assay %||% layer %||% c(intersect(c("counts", "logcounts"), assays), assays)[1]
   check(assay, one_of(assays), call = call)
   metadata <- SummarizedExperiment::colData(object)
   container <- list(
-    counts = readable(SummarizedExperiment::assay(object, assay), call), logged = is_logged(assay), layer = assay,
+    counts = readable(SummarizedExperiment::assay(object, assay), call), layer = assay,
     cells = seq_len(ncol(object)), n_cells = ncol(object), metadata = metadata, sample = metadata[["sample_id"]]
   )
   if (methods::is(object, "SpatialExperiment") && ncol(SpatialExperiment::spatialCoords(object)) > 0) {
     container$coords <- SpatialExperiment::spatialCoords(object)
-    container$y_down <- NROW(SpatialExperiment::imgData(object)) > 0
+    # SpatialFeatureExperiment's readers have already turned y upwards.
+    is_turned <- methods::is(object, "SpatialFeatureExperiment")
+    container$y_down <- !is_turned && NROW(SpatialExperiment::imgData(object)) > 0
   }
   container
 }
@@ -28,6 +30,13 @@ cell_table.SingleCellExperiment <- function(object) SummarizedExperiment::colDat
 
 #' @export
 gene_table.SingleCellExperiment <- function(object, assay) SummarizedExperiment::rowData(object)
+
+#' @export
+stored_reductions.SingleCellExperiment <- function(object) {
+  lapply(stats::setNames(nm = SingleCellExperiment::reducedDimNames(object)), function(name) {
+    function() as.matrix(SingleCellExperiment::reducedDim(object, name))
+  })
+}
 
 #' @export
 own_columns.SingleCellExperiment <- function(object, fit_name) prefixed_columns(fit_name)

@@ -11,10 +11,7 @@ read_container.default <- function(object, assay, layer, context) {
   }
   check(assay, rule("NULL for a matrix", is.null), call = call)
   check(layer, optional(one_of("counts", "data")), call = call)
-  list(
-    counts = readable(object, call), logged = identical(layer, "data"), cells = seq_len(ncol(object)),
-    n_cells = ncol(object)
-  )
+  list(counts = readable(object, call), layer = layer, cells = seq_len(ncol(object)), n_cells = ncol(object))
 }
 
 #' @export

@@ -21,63 +21,6 @@ read_container.Seurat <- function(object, assay, layer, context) {
 # names, which gives groups too small to be sections.
 origins <- function(identities) if (length(identities) >= 50 * length(unique(identities))) identities
 
-# The counts of an SCT assay are corrected ones, and an integrated assay has none.
-raw_assay <- function(object, context) {
-  name <- SeuratObject::DefaultAssay(object)
-  assay <- object@assays[[name]]
-  source <- if (inherits(assay, "SCTAssay")) unlist(lapply(assay@SCTModel.list, methods::slot, "umi.assay"))[1]
-  if (!isTRUE(source %in% names(object@assays))) {
-    if (!is.null(source)) {
-      note(context, "corrected_counts", "Using the corrected counts of {.val {name}}, since the raw ones are gone.")
-    }
-    return(name)
-  }
-  note(context, "raw_assay", "Using the counts of the assay {.val {source}}, from which {.val {name}} was made.")
-  unname(source)
-}
-
-read_layers <- function(assay, layer, context) {
-  call <- context$call
-  layers <- SeuratObject::Layers(assay)
-  parts_of <- function(name) if (name %in% layers) name else layers[startsWith(layers, paste0(name, "."))]
-  check(layer, optional(string()), call = call)
-  layer <- layer %||% if (length(parts_of("counts")) > 0) "counts" else "data"
-  if (length(parts_of(layer)) == 0) check(layer, one_of(layers), call = call)
-  parts <- lapply(parts_of(layer), function(name) readable(layer_matrix(name, assay), call))
-  counts <- if (length(parts) == 1) parts[[1]] else join_layers(parts, assay, context)
-  list(counts = counts, logged = is_logged(layer), layer = layer, n_layers = length(parts))
-}
-
-# `LayerData()` copies the layer. On a Seurat 4 or SCT assay, its time also grows with the square of the cells.
-layer_matrix <- function(name, assay) {
-  if (inherits(assay, "Assay")) {
-    return(methods::slot(assay, name))
-  }
-  names <- list(SeuratObject::Features(assay, layer = name), SeuratObject::Cells(assay, layer = name))
-  `dimnames<-`(assay@layers[[name]], lapply(names, as.vector))
-}
-
-join_layers <- function(parts, assay, context) {
-  call <- context$call
-  genes <- Reduce(intersect, lapply(parts, rownames), rownames(assay))
-  measured <- length(unique(unlist(lapply(parts, rownames))))
-  if (length(genes) == 0) {
-    cli::cli_abort(c("The layers share no gene.", i = "Give every section the same kind of gene names."), call = call)
-  }
-  if (length(genes) < measured) {
-    note(context, "unshared_genes", "Using the {big(length(genes))} of {big(measured)} genes that all layers share.")
-  }
-  # Indexing copies the counts, even where it changes nothing.
-  shared <- function(part) if (identical(rownames(part), genes)) part else part[genes, , drop = FALSE]
-  joined <- if (any(vapply(parts, is_in_memory, NA))) {
-    bind_cells(lapply(parts, function(part) shared(as_sparse(part, call))), call)
-  } else {
-    do.call(cbind, lapply(parts, shared))
-  }
-  columns <- match_unique(colnames(assay), colnames(joined))
-  if (identical(columns, seq_len(ncol(joined)))) joined else joined[, columns[!is.na(columns)], drop = FALSE]
-}
-
 #' @export
 cell_names.Seurat <- function(object) rownames(object@meta.data)
 
@@ -86,6 +29,16 @@ cell_table.Seurat <- function(object) object@meta.data
 
 #' @export
 gene_table.Seurat <- function(object, assay) object@assays[[assay]][[]]
+
+#' @export
+stored_reductions.Seurat <- function(object) {
+  lapply(object@reductions, function(reduction) {
+    function() {
+      values <- SeuratObject::Embeddings(reduction)
+      spread(values, match_unique(rownames(values), cell_names(object)), nrow(object@meta.data))
+    }
+  })
+}
 
 #' @export
 fit_assay.Seurat <- function(object, fit) {

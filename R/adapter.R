@@ -1,7 +1,7 @@
 # What a container must provide. Only the `adapter-*.R` files know Seurat, Bioconductor or matrices.
 
 # A list with:
-# - `counts`, genes x cells, whether they are `logged`, and the name of their `layer`;
+# - `counts`, genes x cells, and the name of their `layer`; `layers` if they were joined from layers whose genes differ;
 # - `cells`, the index in the object of each of its columns, and `n_cells`, the object's size;
 # - `metadata`, a table with a row for every cell of the object, or `NULL`;
 # - where the container knows them, `coords` (horizontal first), `y_down`, `sample` and `on_tissue`, by column.
@@ -26,6 +26,12 @@ gene_table <- function(object, assay) UseMethod("gene_table")
 
 #' @export
 gene_table.default <- function(object, assay) NULL
+
+# By name, a function that gives each of the object's reductions, with a row for every cell of the object.
+stored_reductions <- function(object) UseMethod("stored_reductions")
+
+#' @export
+stored_reductions.default <- function(object) list()
 
 # The assay that a fit was made from, where the container records it.
 fit_assay <- function(object, fit) UseMethod("fit_assay")
@@ -78,5 +84,3 @@ log_command <- function(object, fit_name, command, params, call) UseMethod("log_
 
 #' @export
 log_command.default <- function(object, fit_name, command, params, call) object
-
-is_logged <- function(layer) grepl("^(data|log)", layer, ignore.case = TRUE)

@@ -10,9 +10,13 @@ analyse <- function(fit, parts, settings, wants_domains, roots, context) {
   }
   needs_positions <- wants_domains && settings$cluster.method == "consensus"
   positions <- if (needs_positions) require_positions(fit, context$call) else fit$positions
-  lapply(parts, function(rows) {
+  Map(function(rows, part) {
     if (length(rows) == 0) {
       return(NULL)
+    }
+    is_flat <- lacks_structure(part) && isTRUE(settings$needs.structure)
+    if (is_flat && wants_domains && is.null(settings$n.domains) && !settings$by.resolution) {
+      steps$domains[c("n_domains", "cluster_method", "n_starts")] <- list(1, "kmeans", 1)
     }
     is_whole <- length(rows) == length(fit$cells)
     cells <- take_rows(positions, rows)
@@ -27,8 +31,24 @@ analyse <- function(fit, parts, settings, wants_domains, roots, context) {
     embedding <- if (is_whole) fit$embedding else fit$embedding[rows, , drop = FALSE]
     own_roots <- as.integer(prefer_grounded(own_roots, cells$grounded))
     job <- .Call(wrap__start_analysis, embedding, surroundings, own_roots, steps, context$threads)
-    c(await(job, context), list(rows = rows, root.candidates = length(own_roots)))
-  })
+    analysis <- c(await(job, context), list(rows = rows, root.candidates = length(own_roots)))
+    if (is_flat) without_findings(analysis) else analysis
+  }, parts, fit$record$parts)
+}
+
+# Smoothed noise has patches and gradients too, and they must not look real.
+without_findings <- function(analysis) {
+  if (!is.null(analysis$psm)) analysis$psm$values[] <- 0
+  if (max(analysis$domains$labels, 0) > 1) analysis$domains$confidence[] <- 0
+  analysis
+}
+
+# `outcome` says what the step made of it.
+doubt_structure <- function(context, outcome) {
+  doubt(context, "no_structure", paste(
+    "Found no spatial structure: near cells are no more alike than distant ones.", outcome,
+    "Check that {.arg coords} belong to these cells."
+  ))
 }
 
 # A cell without counts or neighbours is remote in the embedding, but it is no end of the tissue.

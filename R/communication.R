@@ -24,6 +24,8 @@
 #' @param within `TRUE` for the fit's domains, the name of a column, a vector with a value per cell, or `NULL`. The
 #'   groups, usually cell types, are then scored within each of these regions in turn.
 #' @param split.by Name of a column, a vector with a value per cell, or `NULL`: conditions to score separately.
+#' @param test String. `"permutation"` is CellChat's test, which a difference in sequencing depth alone can pass.
+#'   `"adjusted"` also tests that ligand and receptor are raised once depth is allowed for. The larger p-value counts.
 #' @param n.permutations Whole number. The smallest p-value is `1 / (n.permutations + 1)`.
 #' @param max.p Number from 0 to 1: the largest p-value to keep. 1 keeps every score above zero.
 #' @param min.cells Whole number: groups with this many cells or fewer neither send nor receive.
@@ -53,11 +55,12 @@
 #' attr(signals, "adjacency")
 #' @export
 FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE, ..., within = NULL, split.by = NULL,
-                              n.permutations = 100, max.p = 0.05, min.cells = 10, min.contacts = 3,
-                              overexpressed.only = TRUE, protein.only = TRUE, counts = NULL, coords = NULL,
-                              sample.by = NULL, assay = NULL, layer = NULL, reduction = NULL, seed = 42,
-                              threads = NULL, verbose = TRUE) {
+                              test = c("adjusted", "permutation"), n.permutations = 100, max.p = 0.05, min.cells = 10,
+                              min.contacts = 3, overexpressed.only = TRUE, protein.only = TRUE, counts = NULL,
+                              coords = NULL, sample.by = NULL, assay = NULL, layer = NULL, values = "auto",
+                              reduction = NULL, seed = 42, threads = NULL, verbose = TRUE) {
   rlang::check_required(db)
+  test <- choose_one(test, c("adjusted", "permutation"))
   check(adjacent.only, flag())
   check(n.permutations, whole_number(1, 1e6))
   check(max.p, number_between(0, 1))
@@ -79,7 +82,7 @@ FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE,
   needs <- c("counts", "samples", if (adjacent.only) "coords")
   dataset <- read_dataset(
     object, needs, context, fit,
-    counts = counts, coords = coords, sample.by = sample.by, assay = assay, layer = layer
+    counts = counts, coords = coords, sample.by = sample.by, assay = assay, layer = layer, values = values
   )
   grouping <- grouping_of(
     object, call,
@@ -91,7 +94,10 @@ FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE,
   dataset <- select_genes(dataset, NULL, context)
   database <- match_database(read_database(db, protein.only, context), dataset, context)
   routes <- find_routes(dataset, groups, strata, min.cells, if (adjacent.only) min.contacts, context)
-  test <- list(n.permutations = n.permutations, seed = seed, max.p = max.p, overexpressed.only = overexpressed.only)
+  test <- list(
+    allows_for_depth = test == "adjusted", n.permutations = n.permutations, seed = seed, max.p = max.p,
+    overexpressed.only = overexpressed.only
+  )
   structure(find_communication(dataset, database, groups, strata, routes, test, context), grouping = grouping)
 }
 
@@ -143,33 +149,6 @@ read_strata <- function(dataset, grouping, context) {
     of_cell = new_factor(match(key, keys), seq_along(keys)),
     table = list2DF(lapply(by, `[`, first), length(keys))
   )
-}
-
-# Gives the `tested` pairs and the `signals` along `routes`, all by number.
-score_stratum <- function(dataset, database, cells, groups, routes, test, context) {
-  present <- which(tabulate(groups[cells]) > 0)
-  labels <- match(as.integer(groups)[cells], present)
-  selection <- core_selection(dataset, cells, database$rows)
-  tested <- seq_len(nrow(database$pairs))
-  if (test$overexpressed.only) {
-    tests <- rank_sum_tests(selection, labels, context)
-    is_raised <- rowSums(tests$p < 0.05 & tests$sum.1 / tests$n.1 > tests$sum.2 / tests$n.2) > 0
-    has_raised <- function(role) vapply(database$genes[[role]], function(genes) any(is_raised[genes]), NA)
-    tested <- which(has_raised("ligand") & has_raised("receptor"))
-  }
-  design <- list(
-    labels = labels, samples = as.integer(dataset$sample)[cells],
-    source = match(routes$source, present), target = match(routes$target, present)
-  )
-  settings <- core_fields(test, "n.permutations", "seed")
-  pairs <- lapply(database$genes, `[`, tested)
-  job <- .Call(wrap__start_communication, selection, design, pairs, settings, context$threads)
-  scored <- await(job, context)
-  signals <- data.frame(
-    source = present[scored$source], target = present[scored$target], pair = tested[scored$pair],
-    scored[c("prob", "pval")]
-  )
-  list(tested = data.frame(pair = tested), signals = signals[signals$pval <= test$max.p, ])
 }
 
 # Replaces the numbers of strata, groups and pairs with their names.

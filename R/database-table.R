@@ -6,10 +6,15 @@ max_pair_file_mb <- 50
 pair_columns <- function(names) {
   plain <- gsub("[^a-z]", "", tolower(names))
   first <- function(...) c(stats::na.omit(match(c(...), plain)), NA)[1]
-  genes <- function(role) first(paste0(role, c("genesymbol", "symbol", "", "s", "gene", "name")))
+  genes <- function(role, side) {
+    symbols <- grep(paste0("^(", role, "|", side, ").*symbols?$|symbols?", role, "$"), plain, value = TRUE)
+    # A table with two species has the other one's symbols under longer names.
+    first(symbols[order(nchar(symbols))], paste0(role, c("", "s", "gene", "genes", "genename", "name")))
+  }
   c(
-    ligand = genes("ligand"), receptor = genes("receptor"), interaction_name = first("interactionname"),
-    pathway_name = first("pathwayname", "pathway"), annotation = first("annotation"), cofactor = first("coareceptor")
+    ligand = genes("ligand", "source"), receptor = genes("receptor", "target"),
+    interaction_name = first("interactionname"), pathway_name = first("pathwayname", "pathway"),
+    annotation = first("annotation"), cofactor = first("coareceptor")
   )
 }
 
@@ -21,7 +26,7 @@ read_pair_file <- function(path, call) {
   lines <- readLines(path, warn = FALSE, encoding = "UTF-8")
   if (!all(validUTF8(lines))) refuse("{.file {path}} is not UTF-8 text.", "Save it as {.val CSV UTF-8}.")
   # The header is the first line that has both columns, and its separator is the file's.
-  for (header in utils::head(grep("ligand", lines, ignore.case = TRUE), 100)) {
+  for (header in utils::head(grep("ligand|source", lines, ignore.case = TRUE), 100)) {
     for (separator in c(",", ";", "\t", "|")) {
       if (anyNA(pair_columns(strsplit(lines[header], separator, fixed = TRUE)[[1]])[c("ligand", "receptor")])) next
       unreadable <- function(cause) refuse("Cannot read {.file {path}} as a table.", "Check its quotes.", cause)

@@ -56,6 +56,13 @@ cellchat_database <- function(db, call) {
 # and `genes` become places among them.
 match_database <- function(database, dataset, context) {
   call <- context$call
+  # An underscore joins the subunits of a complex, unless it is part of a measured gene's own name.
+  for (role in c("ligand", "receptor")) {
+    names <- database$pairs[[role]]
+    is_gene <- lengths(database$genes[[role]]) > 1 & !is.na(match_genes(names, c(dataset$symbols, dataset$genes)))
+    is_gene <- is_gene & !vapply(database$genes[[role]], function(genes) genes[1], "") %in% dataset$symbols
+    database$genes[[role]][is_gene] <- as.list(names[is_gene])
+  }
   known <- unique(unlist(database$genes, use.names = FALSE))
   symbols <- stats::setNames(dataset$symbols, dataset$genes)
   keys <- best_keys(symbols, known)

@@ -7,8 +7,8 @@
 #'   clustered.
 #' @param cluster.name String: the column to write, with the confidence in `<cluster.name>_confidence`. `NULL`
 #'   replaces the fit's own domains. Other functions take that column as `group.by`.
-#' @param ... Named [settings]: `cluster.method`, `domain.neighbors`, `n.pcs`, `n.starts`, `numbering` or
-#'   `sample.size`. They default to the fit's.
+#' @param ... Named [settings]: `cluster.method`, `domain.neighbors`, `n.pcs`, `n.starts`, `numbering`,
+#'   `needs.structure` or `sample.size`. They default to the fit's.
 #' @param reduction String: the `reduction.name` of the fit to use. `NULL` takes the latest.
 #' @param seed Whole number. `NULL` takes the fit's.
 #' @returns The object, with the new domains.
@@ -108,7 +108,12 @@ add_domains <- function(fit, analyses, settings, column, psm, context) {
     labels[rows] <- part$labels + length(names)
     confidence[rows] <- part$confidence
     names <- c(names, part$names)
-    judge_domains(part, settings, fitted_batches(fit$positions)[rows], about(context, step, names(parts)[index]))
+    own_context <- about(context, step, names(parts)[index])
+    judge_domains(part, settings, fitted_batches(fit$positions)[rows], own_context)
+    if (lacks_structure(fit$record$parts[[names(parts)[index] %||% 1]])) {
+      is_one <- length(part$names) == 1
+      doubt_structure(own_context, if (is_one) "There is one domain, and no pSM." else "The domains are arbitrary.")
+    }
     parts[[index]] <- part
   }
   evidence <- do.call(rbind, unname(lapply(parts, `[[`, "evidence")))

@@ -1,8 +1,8 @@
 #' Find the GO terms or gene sets that each domain's markers are enriched in
 #'
-#' Runs a one-sided Fisher test of each group's markers against each gene set. The background is the measured genes,
-#' not the genome. For GO, a gene belongs to its terms and to all their ancestors, and genes without any term in the
-#' ontology are left out of both markers and background.
+#' Runs a one-sided Fisher test of each group's markers against each gene set. The background is the genes that
+#' could have been markers, not the genome. For GO, a gene belongs to its terms and to all their ancestors, and genes
+#' without any term in the ontology are left out of both markers and background.
 #'
 #' @inheritParams FindDomainMarkers
 #' @param markers Data frame from [FindDomainMarkers()]. Only markers that are higher in their group are used.
@@ -16,7 +16,7 @@
 #' @param min.size,max.size Whole numbers: the fewest and the most background genes of a set that is tested.
 #' @param max.p.adj Number from 0 to 1: the largest adjusted p-value to keep. 1 keeps every set with a marker.
 #' @param background Character vector of the measured genes, named as in `markers$gene`. `NULL` takes those that
-#'   [FindDomainMarkers()] detected.
+#'   [FindDomainMarkers()] could have called.
 #' @param key.type String: the kind of gene name, one of `AnnotationDbi::keytypes(org.db)`. `NULL` takes symbols or
 #'   Ensembl IDs, whichever match more genes; for Arabidopsis and yeast, also TAIR and ORF names.
 #' @returns A data frame with a row for each enriched set, by group and then strongest first:

@@ -32,7 +32,8 @@ record_from_format_2 <- function(old, columns, cells, call) {
     )
   }, old_parts, seq_along(old_parts))
   largest <- Position(function(part) identical(part$model, old$model), old_parts)
-  model <- pick_settings(old$model, c("logged", "method", "recipe", "settings"))
+  model <- pick_settings(old$model, c("method", "recipe", "settings"))
+  model$scale <- scale_from_flag(old$model$logged)
   context <- new_context(call = call)
   record_finding(context, "earlier_version", "This fit is from a version that kept no diagnostics.")
   c(
@@ -42,6 +43,9 @@ record_from_format_2 <- function(old, columns, cells, call) {
     )
   )
 }
+
+# Logged values were fitted as they came.
+scale_from_flag <- function(logged) if (isTRUE(logged)) "logged" else "counts"
 
 # A prediction kept no weights.
 stages_from_format_2 <- function(model, call) {
@@ -80,7 +84,9 @@ migrate_model <- function(model, call) {
   if (model$format == 1) {
     model$bytes <- await(.Call(wrap__start_model_upgrade, model$bytes), new_context(call = call))$bytes
     model$clustering <- new_clustering(model[["stamp"]] %||% "", stats::setNames(nm = model$domains))
-    model[c("format", "stamp")] <- list(model_format, NULL)
+    model$scale <- scale_from_flag(model$logged)
+    model$format <- model_format
+    model[c("stamp", "logged")] <- NULL
   }
   model
 }

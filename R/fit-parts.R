@@ -15,6 +15,9 @@ record_parts <- function(parts, largest, model) {
   c(list(model = model), part$training, list(parts = parts))
 }
 
+# Whether near cells of a part are no more alike than distant ones. Too few cells, or an older fit, cannot tell.
+lacks_structure <- function(part) isFALSE(part[["structure"]]$is_present)
+
 # The rows of the embedding in each part. In a subset, a part may have none.
 part_rows <- function(fit, call) {
   rows <- seq_along(fit$cells)

@@ -12,7 +12,9 @@ new_fit <- function(dataset, cells, record, name, columns) {
   embedding <- cells$embedding
   record <- c(record, list(y.down = dataset$y_down, id = rlang::hash(embedding)))
   # Such as decontaminated counts, which the later steps must use too.
-  if (!dataset$logged && isFALSE(grepl("^counts($|[.])", dataset$layer))) record$counts.layer <- dataset$layer
+  layer <- dataset[["layer"]]
+  if (dataset$scale$kind == "counts" && isFALSE(grepl("^counts($|[.])", layer))) record$counts.layer <- layer
+  if (dataset$values != "auto") record$input <- list(layer = layer, values = dataset$values)
   dimnames(embedding) <- list(dataset$lookup$names[dataset$cells], paste0(name, "_", seq_len(ncol(embedding))))
   axes <- stats::setNames(as.data.frame(dataset$coords), c("x", "y", "z")[seq_len(ncol(dataset$coords))])
   positions <- c(axes, dataset[c("sample", "batch")], Filter(Negate(is.null), cells[c("grounded", "states")]))

@@ -38,6 +38,12 @@ read_coords <- function(coords, container, lookup, context) {
   orient(values, is.null(coords) && isTRUE(container$y_down), context)
 }
 
+# Whether the container has a position for every kept cell.
+has_coords <- function(container, lookup) {
+  coords <- container$coords[lookup$kept, , drop = FALSE]
+  is.numeric(coords) && nrow(coords) >= 3 && ncol(coords) %in% 2:3 && all(is.finite(coords)) && any(diff(coords) != 0)
+}
+
 # A list of columns, each with a value for every column of the counts.
 coordinate_columns <- function(coords, container, lookup, call) {
   as_columns <- function(table) lapply(as.data.frame(table), identity)
@@ -45,10 +51,15 @@ coordinate_columns <- function(coords, container, lookup, call) {
     if (is.null(container$coords)) {
       cli::cli_abort(c(
         "Found no spatial coordinates in {.arg object}.",
-        i = "Pass {.arg coords}: a matrix, a data frame, or the names of metadata columns."
+        i = "Pass {.arg coords}: a matrix, a data frame, or the names of metadata columns.",
+        i = if (length(container$reductions) > 0) "It may also name a reduction: {.val {names(container$reductions)}}."
       ), call = call)
     }
     return(as_columns(unname_rows(container$coords)))
+  }
+  if (rlang::is_string(coords) && length(container$reductions) > 0 && !coords %in% colnames(lookup$metadata)) {
+    check(coords, one_of(names(container$reductions)), call = call)
+    return(as_columns(unname_rows(container$reductions[[coords]]()[lookup$columns, , drop = FALSE])))
   }
   if (is.character(coords) && is.null(dim(coords))) {
     return(lapply(metadata_columns(coords, lookup, "coords", call), `[`, lookup$columns))

@@ -1,7 +1,7 @@
 # The names that Xenium, MERSCOPE and CosMx give to probes and codewords that measure no gene.
 control_probes <- paste0(
   "^(blank[-_. ]?[0-9]|neg[-_.]?(prb|probe|control)|negative[-_. ]?[0-9]|falsecode|systemcontrol|",
-  "(unassigned|deprecated)[-_.]?codeword|intergenic[-_.]region|antisense[-_.])"
+  "(unassigned|deprecated)[-_.]?codeword|intergenic[-_.]region|antisense[-_.]|deprecated[-_.])"
 )
 
 # Values of a matrix on disk that are read at once, and separate runs of columns: HDF5 slows down on many of those.
@@ -10,29 +10,62 @@ block_runs <- 500
 
 is_in_memory <- function(counts) is.matrix(counts) || is.data.frame(counts) || methods::is(counts, "Matrix")
 
-# The kept cells, without control probes. Counts in memory become a checked `dgCMatrix`, which is not copied if it
-# needs no change. Any others stay where they are, and `read_columns()` checks them.
-open_counts <- function(counts, kept, context) {
-  call <- context$call
-  if (is_in_memory(counts)) counts <- as_sparse(counts, call)
-  is_control <- grepl(control_probes, rownames(counts), ignore.case = TRUE)
+# The rows that measure a gene. `table` is the feature metadata, or `NULL`.
+gene_rows <- function(names, table, context) {
+  is_control <- grepl(control_probes, names, ignore.case = TRUE)
   if (any(is_control)) {
     note(
       context, "control_probes",
-      "Leaving out {sum(is_control)} control probe{?s} (first: {.val {rownames(counts)[is_control][1]}})."
+      "Leaving out {sum(is_control)} control probe{?s} (first: {.val {names[is_control][1]}})."
     )
-    counts <- counts[!is_control, , drop = FALSE]
   }
-  if (length(kept) < ncol(counts)) counts <- counts[, kept, drop = FALSE]
-  if (is_in_memory(counts) && check_values(counts, call) == 0) {
-    cli::cli_abort(c("The counts are all zero.", i = "Check {.arg assay} and {.arg layer}."), call = call)
+  # As 10x Genomics' files mark them.
+  column <- grep("^(feature[._]?)?types?$", names(table), ignore.case = TRUE)[1]
+  types <- if (!is.na(column)) as.character(table[[column]])[match(names, rownames(table))]
+  is_other <- if ("Gene Expression" %in% types) !is_control & !types %in% c("Gene Expression", NA) else FALSE
+  if (any(is_other)) {
+    note(context, "other_features", "Leaving out {sum(is_other)} feature{?s} of type {.val {unique(types[is_other])}}.")
   }
+  !is_control & !is_other
+}
+
+# Some `cells` of the counts, and the rows for which `is_gene` holds. Counts in memory become a `dgCMatrix`, which is
+# not copied if it needs no change. Any others stay where they are.
+open_counts <- function(counts, is_gene, cells, call) {
+  if (is_in_memory(counts)) counts <- as_sparse(counts, call)
+  if (!all(is_gene)) counts <- counts[is_gene, , drop = FALSE]
+  if (length(cells) < ncol(counts)) counts <- counts[, cells, drop = FALSE]
   counts
 }
 
-# The dataset with its counts in memory, and a name for every gene.
-load_counts <- function(dataset, call) {
-  if (!is_in_memory(dataset$counts)) dataset$counts <- read_columns(dataset$counts, seq_along(dataset$cells), call)
+# The dataset with counts in memory checked, and no longer logged.
+settle_counts <- function(dataset, context) {
+  if (check_values(dataset$counts, dataset$scale$kind == "scaled", context$call) == 0) {
+    cli::cli_abort(c("The counts are all zero.", i = "Check {.arg assay} and {.arg layer}."), call = context$call)
+  }
+  override(dataset, undo_scale(dataset$counts, dataset$scale, context))
+}
+
+# The same for some cells of counts on disk.
+read_block <- function(dataset, cells, context) {
+  block <- read_columns(dataset$counts, cells, context$call)
+  check_values(block, dataset$scale$kind == "scaled", context$call)
+  undo_scale(block, dataset$scale, override(context, list(verbose = FALSE)))$counts
+}
+
+# For a step that needs counts: the dataset with them in memory, any `depths`, and a name for every gene.
+load_counts <- function(dataset, context) {
+  if (dataset$scale$kind == "scaled") {
+    cli::cli_abort(c(
+      "This step needs counts or log-normalised values, and these are scaled.",
+      i = "Name the counts with {.arg assay}, {.arg layer} or {.arg counts}, or say what these are with {.arg values}."
+    ), call = context$call)
+  }
+  if (!is_in_memory(dataset$counts)) {
+    dataset$counts <- read_columns(dataset$counts, seq_along(dataset$cells), context$call)
+    dataset <- settle_counts(dataset, context)
+  }
+  dataset$depths <- normalised_depths(dataset$scale, dataset[["unit"]], length(dataset$cells))
   if (is.null(rownames(dataset$counts))) {
     dataset$genes <- dataset$symbols <- rownames(dataset$counts) <- paste0("row", seq_len(nrow(dataset$counts)))
   }
@@ -66,11 +99,7 @@ read_columns <- function(counts, cells, call) {
   ascending <- sort(cells)
   runs <- cumsum(c(0, diff(ascending) > 1))
   parts <- split(ascending, as.integer((seq_along(cells) - 1) %/% size + runs %/% block_runs))
-  blocks <- lapply(unname(parts), function(columns) {
-    block <- as_sparse(counts[, columns, drop = FALSE], call)
-    check_values(block, call)
-    block
-  })
+  blocks <- lapply(unname(parts), function(columns) as_sparse(counts[, columns, drop = FALSE], call))
   joined <- bind_cells(blocks, call)
   if (is.unsorted(cells)) joined[, match(cells, ascending), drop = FALSE] else joined
 }
@@ -111,8 +140,8 @@ as_sparse <- function(counts, call) {
   methods::as(counts, "dgCMatrix")
 }
 
-# Gives the largest value.
-check_values <- function(counts, call) {
+# Gives the largest absolute value.
+check_values <- function(counts, is_signed, call) {
   refuse <- function(is_bad, what, remedy) {
     first <- which(is_bad)[1]
     gene <- counts@i[first] + 1L
@@ -126,8 +155,11 @@ check_values <- function(counts, call) {
   }
   values <- counts@x
   if (anyNA(values)) refuse(is.na(values), "missing (NA)", "Replace them, or remove those genes or cells.")
-  if (min(values, 0) < 0) refuse(values < 0, "negative", "Use raw counts or logged values, not scaled ones.")
-  largest <- max(values, 0)
-  if (largest > 1e30) refuse(values > 1e30, "infinite", "Replace them, or remove those genes or cells.")
+  lowest <- min(values, 0)
+  if (!is_signed && lowest < 0) {
+    refuse(values < 0, "negative", "Use counts or their logs, or set {.code values = \"scaled\"} for z-scores.")
+  }
+  largest <- max(values, -lowest)
+  if (largest > 1e30) refuse(abs(values) > 1e30, "infinite", "Replace them, or remove those genes or cells.")
   largest
 }

@@ -8,31 +8,41 @@ gene_names <- function(names, table) {
   list(genes = make.unique(names), symbols = ifelse(is.na(symbols) | symbols == "", names, symbols))
 }
 
+# Seurat turns `_` and `|` into `-`, and `make.names()` turns all three into dots and puts an X before a digit.
+gene_spelling <- function(names) sub("^X([0-9.])", "\\1", gsub("[^[:alnum:]]", ".", names))
+
+# `match()` that also finds a name that was altered so, if it can only have been one of the `known`.
+match_genes <- function(names, known) {
+  rows <- match(names, known)
+  is_open <- is.na(rows)
+  if (any(is_open)) {
+    spellings <- gene_spelling(known)
+    is_ambiguous <- spellings %in% spellings[duplicated(spellings) & !duplicated(known)]
+    rows[is_open] <- match(gene_spelling(names[is_open]), replace(spellings, is_ambiguous, NA), incomparables = NA)
+  }
+  rows
+}
+
 # The rows that `features` names, by row name or else by symbol.
 find_genes <- function(features, dataset, name, call) {
   check(features, rule("gene names", function(x) is.character(x) && length(x) > 0), name, call)
   rows <- match(features, dataset$genes)
   rows[is.na(rows)] <- match(features[is.na(rows)], dataset$symbols)
+  rows[is.na(rows)] <- match_genes(features[is.na(rows)], dataset$genes)
   if (anyNA(rows)) {
     cli::cli_abort(c(
       "{sum(is.na(rows))} of {.arg {name}} {?is/are} not among the genes (first: {.val {features[is.na(rows)][1]}}).",
-      i = "Use the object's row names or symbols, and leave out control probes.",
-      i = "Genes that some of a Seurat object's layers lack are also left out, until you call {.fn JoinLayers}."
+      i = "Use the object's row names or symbols, and leave out control probes."
     ), call = call)
   }
   unique(rows)
 }
 
-# The dataset with its counts loaded, and the rows that a step is to work on as `tested`: `features`, or else the genes
-# that all samples measured.
+# The dataset with its counts loaded, its `panels`, and the rows that a step is to work on as `tested`.
 select_genes <- function(dataset, features, context) {
-  dataset <- load_counts(dataset, context$call)
-  if (is.null(features)) {
-    dataset <- keep_shared_panel(dataset, context)
-    dataset$tested <- seq_along(dataset$genes)
-  } else {
-    dataset$tested <- find_genes(features, dataset, "features", context$call)
-  }
+  dataset <- add_panels(load_counts(dataset, context), context)
+  dataset$tested <- seq_along(dataset$genes)
+  if (!is.null(features)) dataset$tested <- find_genes(features, dataset, "features", context$call)
   dataset
 }
 
@@ -43,10 +53,13 @@ name_genes <- function(table, rows, dataset) {
   table
 }
 
-# The genes' symbols or their row names, whichever are more often `known`. Ensembl IDs lose their version.
+# The genes' symbols or their row names, whichever are more often `known`, and spelt as those are. Ensembl IDs lose
+# their version.
 best_keys <- function(symbols, known) {
   options <- list(unname(symbols), names(symbols), sub("^(ENS[A-Z]*[0-9]+)\\.[0-9]+$", "\\1", names(symbols)))
-  options[[which.max(vapply(options, function(keys) sum(keys %in% known), 0L))]]
+  rows <- lapply(unique(options), match_genes, known)
+  best <- which.max(vapply(rows, function(found) sum(!is.na(found)), 0L))
+  ifelse(is.na(rows[[best]]), unique(options)[[best]], known[rows[[best]]])
 }
 
 # Human and mouse symbols differ mostly in case, and a few, such as C3, not at all.

@@ -34,7 +34,7 @@ cell_psm <- function(dataset, psm, context) {
   if (sum(is_known) < 3 || diff(range(values[is_known])) == 0) {
     cli::cli_abort(c(
       "{.arg psm} must give numbers for at least 3 cells, and not all the same.",
-      i = "Name a numeric column, or run {.fn RunPSM}."
+      i = "Name a numeric column, or run {.fn RunPSM}. Tissue without spatial structure has a flat pSM."
     ), call = context$call)
   }
   if (!all(is_known)) say(context, "Leaving out {big(sum(!is_known))} of the cells, which have no pSM.")

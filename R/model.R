@@ -7,9 +7,10 @@ model_format <- 2L
 #' their current domain, confidence and pSM. `PredictDomains()` embeds new cells with that network, without training,
 #' and gives each what its nearest such cells have.
 #'
-#' Genes are matched by row name, and the new counts must have 30% of the model's. A cell can only get one of the
-#' model's domains, even in tissue that the model has not seen. Each batch, or else each sample, is labelled on a worker
-#' of your `future::plan()`, with the same result under any plan.
+#' Genes are matched by row name, and the new counts must have 30% of the model's. A cell's confidence falls with its
+#' neighbourhood's distance from the fitted tissue, and a cell that is like none of it gets `NA` as its domain and pSM.
+#' Each batch, or else each sample, is labelled on a worker of your `future::plan()`, with the same result under any
+#' plan.
 #'
 #' @inheritParams RunSpaceFlow
 #' @inheritParams RenameDomains
@@ -73,7 +74,7 @@ new_model <- function(fit, part, clustering, cells, call) {
   trees <- if (length(clustering$trees) > 0) unname(clustering$trees[part])
   structure(class = "spaceflow_model", c(
     list(format = model_format, name = fit$name, domains = levels(domains), features = trained$features),
-    pick_settings(fit$record$model, c("logged", "method", "recipe", "settings")),
+    pick_settings(fit$record$model, c("scale", "method", "recipe", "settings")),
     list(
       means = as.vector(trained$stages$features$mean_counts), bytes = bytes,
       clustering = new_clustering(clustering$id, names, clustering$settings, trees = as.list(trees))
@@ -106,7 +107,7 @@ read_model <- function(model, call) {
     refuse_damaged(call)
   }
   model <- migrate_model(model, call)
-  if (!is.list(model$clustering)) refuse_damaged(call)
+  if (!is.list(model$clustering) || !rlang::is_string(model$scale)) refuse_damaged(call)
   model
 }
 

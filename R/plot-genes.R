@@ -1,14 +1,12 @@
 # What the plots of genes share.
 
 # A sparse cells x genes matrix, with symbols as column names.
-logged_genes <- function(dataset, genes, name, call) {
-  dataset <- load_counts(dataset, call)
-  rows <- find_genes(genes, dataset, name, call)
+logged_genes <- function(dataset, genes, name, context) {
+  dataset <- load_counts(dataset, context)
+  rows <- find_genes(genes, dataset, name, context$call)
   values <- Matrix::t(dataset$counts[rows, , drop = FALSE])
-  if (!dataset$logged) {
-    totals <- pmax(unname(Matrix::colSums(dataset$counts)), .Machine$double.xmin)
-    values@x <- log1p(values@x / totals[values@i + 1L] * 1e4)
-  }
+  depths <- pmax(dataset$depths %||% unname(Matrix::colSums(dataset$counts)), .Machine$double.xmin)
+  values@x <- log1p(values@x / depths[values@i + 1L] * 1e4)
   `dimnames<-`(values, list(NULL, make.unique(dataset$symbols[rows])))
 }
 

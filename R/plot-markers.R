@@ -23,7 +23,7 @@
 #' @export
 PlotMarkers <- function(object, markers, type = c("dot", "heatmap", "tissue"), ..., top.n = NULL, group.by = NULL,
                         samples = NULL, pt.size = NULL, ncol = NULL, flip.y = FALSE, counts = NULL, coords = NULL,
-                        sample.by = NULL, assay = NULL, layer = NULL, reduction = NULL) {
+                        sample.by = NULL, assay = NULL, layer = NULL, values = "auto", reduction = NULL) {
   rlang::check_required(markers)
   type <- choose_one(type, c("dot", "heatmap", "tissue"))
   check(top.n, optional(whole_number(1)))
@@ -35,7 +35,7 @@ PlotMarkers <- function(object, markers, type = c("dot", "heatmap", "tissue"), .
   needs <- c("counts", if (type == "tissue") c("coords", "samples"))
   dataset <- read_dataset(
     object, needs, context, fit,
-    counts = counts, coords = coords, sample.by = sample.by, assay = assay, layer = layer
+    counts = counts, coords = coords, sample.by = sample.by, assay = assay, layer = layer, values = values
   )
   markers <- with_current_names(markers, "markers", list(group.by = "cluster"), object, group.by, call)
   top <- if (is.character(markers)) {
@@ -50,7 +50,7 @@ PlotMarkers <- function(object, markers, type = c("dot", "heatmap", "tissue"), .
     return(empty_plot("No significant markers"))
   }
   top <- top[!duplicated(top$gene), , drop = FALSE]
-  values <- logged_genes(dataset, top$gene, "markers", call)
+  values <- logged_genes(dataset, top$gene, "markers", context)
   if (type == "tissue") {
     if (!is.null(top$cluster)) colnames(values) <- paste0(colnames(values), "\n", top$cluster)
     return(genes_on_tissue(dataset, values, panels, call))

@@ -17,7 +17,7 @@
 #' PlotPSMGenes(tissue$counts, genes)
 #' @export
 PlotPSMGenes <- function(object, genes, ..., top.n = 4, n.bins = 30, psm = NULL, ncol = NULL, counts = NULL,
-                         assay = NULL, layer = NULL, reduction = NULL) {
+                         assay = NULL, layer = NULL, values = "auto", reduction = NULL) {
   rlang::check_required(genes)
   check(genes, either(result_of("FindPSMGenes", "gene", "correlation"), rule("gene names", is.character)))
   check(top.n, whole_number(1))
@@ -27,7 +27,7 @@ PlotPSMGenes <- function(object, genes, ..., top.n = 4, n.bins = 30, psm = NULL,
   context <- new_context()
   call <- context$call
   fit <- optional_fit(object, reduction, call)
-  dataset <- read_dataset(object, "counts", context, fit, counts, assay = assay, layer = layer)
+  dataset <- read_dataset(object, "counts", context, fit, counts, assay = assay, layer = layer, values = values)
   if (NROW(genes) == 0) {
     return(empty_plot("No gene follows the pSM"))
   }
@@ -38,7 +38,7 @@ PlotPSMGenes <- function(object, genes, ..., top.n = 4, n.bins = 30, psm = NULL,
     genes <- genes[!duplicated(genes$gene), ]
     genes <- as.character(top_rows(genes, genes$correlation < 0, top.n)$gene)
   }
-  values <- logged_genes(dataset, genes, "genes", call)
+  values <- logged_genes(dataset, genes, "genes", context)
   parts <- comparable_cells(dataset, which(!is.na(psm)), fit_behind(object, source, call), call)
   trends <- do.call(rbind, Map(function(sample, cells) {
     # By rank, since the quantiles of nearly tied values can come out of order. Tied cells share a bin.

@@ -4,8 +4,8 @@ min_shared_genes <- 0.3
 #' @rdname GetModel
 #' @export
 PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, batch.by = sample.by, assay = NULL,
-                           layer = NULL, reduction.name = NULL, threads = NULL, verbose = TRUE,
-                           max.memory = getOption("SpaceFlowR.max.memory", 16)) {
+                           layer = NULL, values = "auto", input.reduction = NULL, reduction.name = NULL,
+                           threads = NULL, verbose = TRUE, max.memory = getOption("SpaceFlowR.max.memory", 16)) {
   rlang::check_required(model)
   rlang::check_dots_empty()
   context <- new_context(threads, verbose)
@@ -14,7 +14,8 @@ PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, 
   check(reduction.name, optional(string()))
   dataset <- read_dataset(
     object, c("counts", "coords", "samples"), context,
-    coords = coords, sample.by = sample.by, batch.by = batch.by, assay = assay, layer = layer
+    coords = coords, sample.by = sample.by, batch.by = batch.by, assay = assay, layer = layer, values = values,
+    input.reduction = input.reduction, keeps_logs = model$scale == "logged"
   )
   check_model_suits(model, dataset, call)
   check_memory(dataset, model$settings, max.memory, context)
@@ -27,6 +28,8 @@ PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, 
   write_fit(write_embedding(object, fit, dataset$assay), fit, "PredictDomains", params, call)
 }
 
+scale_titles <- c(counts = "counts", logged = "logged values", scaled = "scaled values or a reduction")
+
 check_model_suits <- function(model, dataset, call) {
   if (model$settings$graph == "alpha" && ncol(dataset$coords) == 3) {
     cli::cli_abort(c(
@@ -34,10 +37,10 @@ check_model_suits <- function(model, dataset, call) {
       i = "Pass two as {.arg coords}."
     ), call = call)
   }
-  if (isTRUE(model$logged != dataset$logged)) {
+  if (model$scale != core_scale(dataset$scale)) {
     cli::cli_abort(c(
-      "The model was fitted to {if (model$logged) 'logged values' else 'raw counts'}, and these are not.",
-      i = "Pass the same kind; see {.arg layer} and {.arg assay}."
+      "The model was fitted to {scale_titles[[model$scale]]}, and these are not.",
+      i = "Pass the same kind; see {.arg assay}, {.arg layer}, {.arg values} and {.arg input.reduction}."
     ), call = call)
   }
 }
@@ -65,12 +68,12 @@ prediction_name <- function(object, asked, model, context) {
 predict_domains <- function(dataset, model, corrects, name, columns, context) {
   sections <- prediction_sections(dataset, corrects)
   cells <- join_cells(over_sections(dataset, sections, label_section, context, model, corrects), sections)
-  if (max(cells$labels) > length(model$domains)) refuse_damaged(context$call)
+  if (max(cells$labels, 0, na.rm = TRUE) > length(model$domains)) refuse_damaged(context$call)
   domains <- new_factor(cells$labels, model$domains)
-  say(context, "Labelled {big(length(domains))} cells with {sum(tabulate(domains) > 0)} of the model's domains.")
+  say(context, "Labelled {big(sum(!is.na(domains)))} cells with {sum(tabulate(domains) > 0)} of the model's domains.")
 
   parts <- list(list(features = model$features))
-  record <- c(record_parts(parts, 1, pick_settings(model, c("logged", "method", "recipe", "settings"))), list(
+  record <- c(record_parts(parts, 1, pick_settings(model, c("scale", "method", "recipe", "settings"))), list(
     predicted.by = rlang::hash(model$bytes),
     diagnostics = logged_diagnostics(context, c("input", "features", "integration", "prediction"))
   ))
@@ -96,14 +99,36 @@ label_section <- function(dataset, context, model, corrects) {
   job <- .Call(wrap__start_prediction, core_dataset(dataset), rows, model$bytes, corrects, context$threads)
   labelled <- await(job, context, dataset)
   record_integration(about(context, "integration", context$sample), labelled$integration, dataset$batch)
-  c(labelled$cells, labelled[c("labels", "confidence", "psm")])
+  c(labelled$cells, withhold_foreign(labelled, about(context, "prediction", context$sample)))
+}
+
+# Above this share of unlabelled cells, the model may not suit the tissue.
+max_foreign_share <- 0.05
+
+# The `labels`, `confidence` and `psm`, without those of cells that are like nothing in the model.
+withhold_foreign <- function(labelled, context) {
+  # Models of format 1 do not know what their tissue was like.
+  likeness <- labelled$likeness %||% 1
+  is_foreign <- likeness == 0
+  if (any(is_foreign)) {
+    report <- if (mean(is_foreign) > max_foreign_share) doubt else note
+    report(context, "foreign_cells", paste(
+      "{big(sum(is_foreign))} of {big(length(is_foreign))} cells are like nothing in the model, and have no domain.",
+      "{.fn RunSpaceFlow} finds a tissue's own."
+    ))
+  }
+  list(
+    labels = replace(labelled$labels, is_foreign, NA), confidence = labelled$confidence * likeness,
+    psm = replace(labelled$psm, is_foreign, NA)
+  )
 }
 
 # The row in `counts` of each of the model's genes, or 0.
 model_gene_rows <- function(counts, model, context) {
   call <- context$call
   features <- model$features
-  rows <- match(make.unique(features), make.unique(as.character(rownames(counts))), nomatch = 0L)
+  rows <- match_genes(make.unique(features), make.unique(as.character(rownames(counts))))
+  rows[is.na(rows) | duplicated(rows)] <- 0L
   # Joining sections with different panels fills the unmeasured genes with zeros.
   sampled <- thin_out(seq_len(ncol(counts)), 500)
   detected <- detections(counts, sampled, call)

@@ -11,7 +11,8 @@
 #'   others in the embedding. Give this or `root.cell`, not both.
 #' @param group.by String: the column that `root.domain` is in, such as a `cluster.name` or your own annotation. `NULL`
 #'   takes the fit's domains.
-#' @param ... Named [settings]: `psm.neighbors`, `psm.stretch`, `n.pcs` or `sample.size`. They default to the fit's.
+#' @param ... Named [settings]: `psm.neighbors`, `psm.stretch`, `n.pcs`, `needs.structure` or `sample.size`. They
+#'   default to the fit's.
 #' @returns The object, with the new pSM: 0 at the root and 1 at the far end.
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
@@ -47,6 +48,9 @@ find_psm <- function(fit, settings, roots, earlier, context) {
   if (!is.numeric(earlier)) earlier <- rep(NA_real_, length(fit$cells))
   is_root <- replace(logical(length(fit$cells)), roots, TRUE)
   parts <- lapply(part_rows(fit, context$call), function(rows) if (any(is_root[rows]) || anyNA(earlier[rows])) rows)
+  for (index in which(lengths(parts) > 0 & vapply(fit$record$parts, lacks_structure, NA))) {
+    doubt_structure(about(context, "psm", names(parts)[index]), "No pSM is real.")
+  }
   add_psm(fit, analyse(fit, parts, settings, wants_domains = FALSE, roots, context), settings, earlier, context)
 }
 

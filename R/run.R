@@ -13,19 +13,22 @@
 #'   that predicts hidden cells from their neighbours, smooths as much as the tissue needs, corrects batches, and takes
 #'   the domains from a consensus of mixtures. It is faster and more accurate.
 #' @param coords Matrix or data frame with a row per cell and two or three columns, or a character vector naming
-#'   metadata columns. Rows are matched to cells by their names, or by a column `cell` or `barcode`, and otherwise by
-#'   position. `NULL` reads Seurat's images or `spatialCoords()`.
+#'   metadata columns or a reduction. Rows are matched to cells by their names, or by a column `cell` or `barcode`, and
+#'   otherwise by position. `NULL` reads Seurat's images or `spatialCoords()`.
 #' @param sample.by Name of a metadata column, or a vector with a value per cell, that says which cells share a
 #'   coordinate frame. No edge joins two samples. `NULL` uses Seurat's images (without any, `orig.ident`), or
 #'   `sample_id`.
 #' @param batch.by The same for technical batches, or `FALSE` for none. The default recipes shift the batches onto
 #'   each other in the embedding; the counts are never changed. Every recipe draws the network's negative examples
 #'   within a batch.
-#' @param assay String: the assay to use. `NULL` takes Seurat's default assay (for an SCT assay, the counts that it
-#'   was made from), or a SingleCellExperiment's `counts`, or else its `logcounts`.
-#' @param layer String: the Seurat layer, split or not. `NULL` takes `counts`, or else `data`. A layer or assay whose
-#'   name starts with `data` or `log` is used as logged values, without normalising; so is a matrix with
-#'   `layer = "data"`.
+#' @param assay String: the assay to use. `NULL` takes Seurat's default assay, or the raw one if that was derived from
+#'   it, as an SCT, integrated, sketch or niche assay is. In a SingleCellExperiment it takes `counts`, or else
+#'   `logcounts`, or else the first.
+#' @param layer String: the Seurat layer, split or not. `NULL` takes `counts`, or else `data`, or else the first.
+#' @param values String: what the values are. `"auto"` tells it from the values, and stops to ask if it cannot.
+#'   `"counts"` includes intensities. `"log"` and `"log2"` are log-normalised values, which are turned back into counts.
+#'   `"scaled"` values, such as z-scores, arcsinh intensities or components, are fitted as they are.
+#' @param input.reduction String: a stored embedding to fit in place of the genes, such as `"harmony"`. Or `NULL`.
 #' @param features Character vector of row names or symbols to use in place of the variable genes, or `NULL`.
 #' @param root.cell Name or index of the cell where the pSM starts. `NULL` takes the cell that is farthest from all
 #'   others in the embedding, passing over cells without counts or without a spatial neighbour.
@@ -68,10 +71,15 @@ RunSpaceFlow <- function(object, n.domains = NULL, resolution = NULL, recipe = c
                          coords = NULL, sample.by = NULL, batch.by = sample.by, assay = NULL, layer = NULL,
                          features = NULL, root.cell = NULL, reduction.name = "spaceflow", epochs = NULL,
                          seed = 42, threads = NULL, device = "auto", verbose = TRUE, ...,
-                         joint = TRUE, max.memory = getOption("SpaceFlowR.max.memory", 16)) {
+                         values = "auto", input.reduction = NULL, joint = TRUE,
+                         max.memory = getOption("SpaceFlowR.max.memory", 16)) {
+  input <- list(
+    coords = coords, sample.by = sample.by, batch.by = batch.by, assay = assay, layer = layer, values = values,
+    input.reduction = input.reduction
+  )
   run_network(
-    "spaceflow", object, n.domains, resolution, recipe, coords, sample.by, batch.by, assay, layer, features, root.cell,
-    reduction.name, epochs, seed, device, joint, max.memory, list(...), new_context(threads, verbose)
+    "spaceflow", object, input, n.domains, resolution, recipe, features, root.cell, reduction.name, epochs, seed,
+    device, joint, max.memory, list(...), new_context(threads, verbose)
   )
 }
 
@@ -99,16 +107,21 @@ RunStDGCC <- function(object, n.domains = NULL, recipe = c("default", "paper"), 
                       coords = NULL, sample.by = NULL, batch.by = sample.by, assay = NULL, layer = NULL,
                       features = NULL, root.cell = NULL, reduction.name = "stdgcc", epochs = NULL,
                       seed = 42, threads = NULL, device = "auto", verbose = TRUE, ...,
-                      joint = TRUE, max.memory = getOption("SpaceFlowR.max.memory", 16)) {
+                      values = "auto", input.reduction = NULL, joint = TRUE,
+                      max.memory = getOption("SpaceFlowR.max.memory", 16)) {
+  input <- list(
+    coords = coords, sample.by = sample.by, batch.by = batch.by, assay = assay, layer = layer, values = values,
+    input.reduction = input.reduction
+  )
   run_network(
-    "stdgcc", object, n.domains, resolution, recipe, coords, sample.by, batch.by, assay, layer, features, root.cell,
-    reduction.name, epochs, seed, device, joint, max.memory, list(...), new_context(threads, verbose)
+    "stdgcc", object, input, n.domains, resolution, recipe, features, root.cell, reduction.name, epochs, seed,
+    device, joint, max.memory, list(...), new_context(threads, verbose)
   )
 }
 
-# `given` holds the settings that were passed in `...`.
-run_network <- function(method, object, n.domains, resolution, recipe, coords, sample.by, batch.by, assay, layer,
-                        features, root.cell, reduction.name, epochs, seed, device, joint, max.memory, given, context) {
+# `input` holds the arguments of `read_dataset()`, and `given` the settings that were passed in `...`.
+run_network <- function(method, object, input, n.domains, resolution, recipe, features, root.cell, reduction.name,
+                        epochs, seed, device, joint, max.memory, given, context) {
   call <- context$call
   check(device, one_of("auto", "cpu", "cuda"), call = call)
   check(reduction.name, string(), call = call)
@@ -121,7 +134,8 @@ run_network <- function(method, object, n.domains, resolution, recipe, coords, s
 
   dataset <- read_dataset(
     object, c("counts", "coords", "samples"), context,
-    coords = coords, sample.by = sample.by, batch.by = batch.by, assay = assay, layer = layer
+    coords = input$coords, sample.by = input$sample.by, batch.by = input$batch.by, assay = input$assay,
+    layer = input$layer, values = input$values, input.reduction = input$input.reduction
   )
   check_new_fit_name(object, reduction.name, call)
   if (joint && is.null(features)) dataset <- keep_shared_panel(dataset, context)
@@ -131,7 +145,7 @@ run_network <- function(method, object, n.domains, resolution, recipe, coords, s
   roots <- root_candidates(root.cell, dataset$cells, dataset$lookup$names, call)
   check_memory(dataset, settings, max.memory, context)
 
-  model <- list(logged = dataset$logged, method = method, recipe = recipe, settings = settings)
+  model <- list(scale = core_scale(dataset$scale), method = method, recipe = recipe, settings = settings)
   trained <- train_parts(dataset, parts, model, chosen_genes(dataset, features, call), device, context)
   fit <- new_fit(dataset, trained$cells, trained$record, reduction.name, own_columns(object, reduction.name))
   fit <- find_domains_and_psm(fit, settings, roots, context)

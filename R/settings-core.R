@@ -19,7 +19,9 @@ core_fit_settings <- function(network, settings) {
   settings$hidden <- as.list(unname(settings$hidden))
   c(core_fields(settings, "correct.batches", "sample.size", "seed"), list(
     graph = core_graph(settings),
-    features = core_fields(settings, "min.cells", "scale.factor", "gene.rule", "n.features", "scale.max", "input.pcs"),
+    features = core_fields(
+      settings, "min.cells", "scale.factor", "gene.rule", "n.features", "scale.max", "input.pcs", "correct.depth"
+    ),
     network = c(list(name = network), core_fields(settings, network_settings[[network]])),
     schedule = core_fields(settings, "epochs", "learning.rate", "warmup", "decay", "min.epochs", "patience")
   ))

@@ -14,6 +14,7 @@
 #' * `scale.max` (number or `NULL`): divide each gene by its standard deviation, and cap it here.
 #' * `input.pcs` (whole number or `NULL`): train on this many principal components of the genes. The stDGCC authors
 #'   used 1,500 on cortex.
+#' * `correct.depth` (logical): whether to subtract what a cell's sequencing depth alone does to its logged values.
 #' * `correct.batches` (logical): whether to shift the components of the batches onto each other.
 #'
 #' @section Size:
@@ -57,6 +58,8 @@
 #'   to Leiden.
 #' * `n.starts` (whole number): mixtures in the consensus, or random starts of k-means or the mixture.
 #' * `numbering` (string): number the domains by their mean `"psm"`, or by `"size"` with the largest first.
+#' * `needs.structure` (logical): whether tissue without spatial structure gets one domain and a flat pSM. The warning
+#'   is given in either case.
 #' * `domain.neighbors` (whole number): neighbours in the embedding, for Leiden and for the confidence of every
 #'   method but the consensus. Raising it gives fewer, smoother domains.
 #' * `psm.neighbors` (whole number): neighbours in the embedding, for the pSM.

@@ -3,8 +3,8 @@
 recipe_settings <- function(method, recipe) {
   shared <- list(
     n.features = 3000, scale.factor = 1e4, radius = NULL, correct.batches = FALSE, sample.size = NULL,
-    numbering = "size", domain.neighbors = 50, psm.neighbors = 20, psm.stretch = NULL,
-    warmup = 0, decay = FALSE, min.epochs = 100
+    correct.depth = FALSE, needs.structure = FALSE, numbering = "size", domain.neighbors = 50, psm.neighbors = 20,
+    psm.stretch = NULL, warmup = 0, decay = FALSE, min.epochs = 100
   )
   paper <- switch(method,
     spaceflow = list(
@@ -30,7 +30,8 @@ recipe_settings <- function(method, recipe) {
     stdgcc = list(input.pcs = 30, epochs = 300, learning.rate = 1e-3, warmup = 50, decay = TRUE)
   )
   default <- c(default, list(
-    correct.batches = TRUE, sample.size = 20000, cluster.method = "consensus", n.starts = 64, psm.stretch = 5
+    correct.batches = TRUE, sample.size = 20000, cluster.method = "consensus", n.starts = 64, psm.stretch = 5,
+    correct.depth = TRUE, needs.structure = TRUE
   ))
   override(c(shared, paper), if (recipe == "default") default)
 }
@@ -41,8 +42,10 @@ recipe_network <- function(method, recipe) if (method == "spaceflow" && recipe =
 default_resolution <- 1
 
 # The settings that `FindDomains()` and `RunPSM()` may change without training.
-domain_settings <- c("cluster.method", "domain.neighbors", "n.pcs", "n.starts", "numbering", "sample.size")
-psm_settings <- c("psm.neighbors", "psm.stretch", "n.pcs", "sample.size")
+domain_settings <- c(
+  "cluster.method", "domain.neighbors", "n.pcs", "n.starts", "numbering", "sample.size", "needs.structure"
+)
+psm_settings <- c("psm.neighbors", "psm.stretch", "n.pcs", "sample.size", "needs.structure")
 
 setting_rules <- function() {
   width <- whole_number(1, 4096)
@@ -50,7 +53,8 @@ setting_rules <- function() {
   list(
     min.cells = whole_number(1), scale.factor = optional(number_between(1e-6, 1e12)), n.features = whole_number(1),
     gene.rule = one_of("cell_ranger", "seurat_v3", "spatial"), scale.max = optional(positive_number()),
-    input.pcs = optional(width), correct.batches = flag(), sample.size = optional(whole_number(500)),
+    input.pcs = optional(width), correct.batches = flag(), correct.depth = flag(), needs.structure = flag(),
+    sample.size = optional(whole_number(500)),
     graph = one_of("alpha", "knn", "radius"), k = whole_number(1, 500), radius = optional(positive_number()),
     n.dims = whole_number(2, 1024), spatial.weight = weight, n.pairs = either(whole_number(1), one_of("all")),
     smoothing = optional(number_between(0, 100)), network.share = number_between(0, 1),
@@ -108,13 +112,14 @@ reconcile_settings <- function(settings, given, network, dimensions, context) {
     cli::cli_abort(c("The kNN graph has no {.arg radius}.", i = "Set {.arg k} instead."), call = call)
   }
   if (is.null(settings$input.pcs)) {
-    if (network == "denoiser" || (settings$correct.batches && "correct.batches" %in% given)) {
+    corrections <- c("correct.batches", "correct.depth")
+    if (network == "denoiser" || any(unlist(settings[intersect(corrections, given)]))) {
       cli::cli_abort(c(
-        "SpaceFlow's default recipe and {.arg correct.batches} work on principal components.",
+        "SpaceFlow's default recipe, {.arg correct.batches} and {.arg correct.depth} work on principal components.",
         i = "Give {.arg input.pcs} a number, or use {.code recipe = \"paper\"}."
       ), call = call)
     }
-    settings$correct.batches <- FALSE
+    settings[corrections] <- FALSE
   }
   if (identical(settings$contrast.weight + settings$reconstruction.weight == 0, TRUE)) {
     cli::cli_abort(c(

@@ -6,7 +6,7 @@
 #' @inheritParams FindDomainMarkers
 #' @param sample.by Name of a column, or a vector with a value per cell: the unit of replication, such as the patient.
 #'   `NULL` takes the fit's samples, or without a fit those that [RunSpaceFlow()] would assume.
-#' @param features Character vector of the genes to sum. `NULL` takes every gene that all samples measured.
+#' @param features Character vector of the genes to sum. `NULL` takes every gene.
 #' @returns A list:
 #'
 #' | Part | Holds |
@@ -16,7 +16,7 @@
 #' | `samples` | The rows of `proportions` that describe the columns of `counts` |
 #'
 #' With several samples, both data frames also get each metadata column that is constant within every sample, such as
-#' the condition.
+#' the condition. A gene that is not in the targeted panel of a sample's Seurat layer has `NA` there.
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list", n.samples = 2)
 #' bulk <- SummariseDomains(tissue$counts, group.by = tissue$truth, sample.by = tissue$sample)
@@ -24,14 +24,15 @@
 #' bulk$counts[1:3, ]
 #' @export
 SummariseDomains <- function(object, group.by = NULL, ..., sample.by = NULL, features = NULL, counts = NULL,
-                             coords = NULL, assay = NULL, layer = NULL, reduction = NULL, verbose = TRUE) {
+                             coords = NULL, assay = NULL, layer = NULL, values = "auto", reduction = NULL,
+                             verbose = TRUE) {
   rlang::check_dots_empty()
   context <- new_context(verbose = verbose)
   call <- context$call
   fit <- optional_fit(object, reduction, call)
   dataset <- read_dataset(
     object, c("counts", "samples"), context, fit,
-    counts = counts, sample.by = sample.by, assay = assay, layer = layer
+    counts = counts, sample.by = sample.by, assay = assay, layer = layer, values = values
   )
   groups <- cell_labels(dataset, group.by %||% default_column(fit, "domain", "group.by", call), "group.by", context)
   summarise_domains(select_genes(dataset, features, context), groups, call)
@@ -39,9 +40,9 @@ SummariseDomains <- function(object, group.by = NULL, ..., sample.by = NULL, fea
 
 # Sums the dataset's `tested` genes.
 summarise_domains <- function(dataset, groups, call) {
-  if (dataset$logged) {
+  if (dataset$scale$kind != "counts" && !isTRUE(dataset$is_exact)) {
     cli::cli_abort(c(
-      "Logged values cannot be summed into pseudobulks.",
+      "Normalised values cannot be summed into pseudobulks, and the counts behind these cannot be recovered.",
       i = "Choose an assay or layer with counts."
     ), call = call)
   }
@@ -68,7 +69,13 @@ summarise_domains <- function(dataset, groups, call) {
 
   described <- proportions[filled, ]
   rownames(described) <- make.unique(paste(described$sample, described$domain, sep = "_"))
-  sums <- as.matrix((dataset$counts %*% membership(match(bulk, filled), length(filled)))[genes, , drop = FALSE])
+  members <- membership(match(bulk, filled), length(filled))
+  sums <- as.matrix((dataset$counts %*% members)[genes, , drop = FALSE])
+  panels <- dataset$panels
+  if (!is.null(panels)) {
+    strata <- Matrix::crossprod(membership(panels$stratum, nlevels(panels$stratum)), members)
+    sums[as.matrix(panels$is_certain[genes, , drop = FALSE] %*% strata) > 0] <- NA
+  }
   dimnames(sums) <- list(dataset$genes[genes], rownames(described))
   list(proportions = proportions, counts = sums, samples = described)
 }

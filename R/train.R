@@ -23,7 +23,8 @@ train_part <- function(dataset, context, network, settings, genes, device) {
   record_features(about(context, "features", context$sample), trained, nrow(dataset$counts))
   record_integration(about(context, "integration", context$sample), trained$stages$integration, dataset$batch)
   record_training(about(context, "training", context$sample), trained, training)
-  list(part = list(features = features, stages = trained$stages, training = training), cells = trained$cells)
+  part <- list(features = features, stages = trained$stages, training = training, structure = trained$structure)
+  list(part = part, cells = trained$cells)
 }
 
 record_features <- function(context, trained, measured) {

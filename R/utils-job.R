@@ -17,7 +17,7 @@ await <- function(job, context, dataset = NULL) {
       shown <- state$stage
     }
     if (length(state$wanted) > 0) {
-      .Call(wrap__supply_counts, job, read_columns(dataset$counts, state$wanted, context$call), dataset$logged)
+      .Call(wrap__supply_counts, job, read_block(dataset, state$wanted, context), core_scale(dataset$scale))
     }
     # Gives R the chance to notice an interrupt.
     Sys.sleep(0)

@@ -40,7 +40,7 @@ component.}
 \item{max.p.adj}{Number from 0 to 1: the largest adjusted p-value to keep. 1 keeps every set with a marker.}
 
 \item{background}{Character vector of the measured genes, named as in \code{markers$gene}. \code{NULL} takes those that
-\code{\link[=FindDomainMarkers]{FindDomainMarkers()}} detected.}
+\code{\link[=FindDomainMarkers]{FindDomainMarkers()}} could have called.}
 
 \item{key.type}{String: the kind of gene name, one of \code{AnnotationDbi::keytypes(org.db)}. \code{NULL} takes symbols or
 Ensembl IDs, whichever match more genes; for Arabidopsis and yeast, also TAIR and ORF names.}
@@ -59,9 +59,9 @@ A data frame with a row for each enriched set, by group and then strongest first
 }
 }
 \description{
-Runs a one-sided Fisher test of each group's markers against each gene set. The background is the measured genes,
-not the genome. For GO, a gene belongs to its terms and to all their ancestors, and genes without any term in the
-ontology are left out of both markers and background.
+Runs a one-sided Fisher test of each group's markers against each gene set. The background is the genes that
+could have been markers, not the genome. For GO, a gene belongs to its terms and to all their ancestors, and genes
+without any term in the ontology are left out of both markers and background.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

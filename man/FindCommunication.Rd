@@ -12,6 +12,7 @@ FindCommunication(
   ...,
   within = NULL,
   split.by = NULL,
+  test = c("adjusted", "permutation"),
   n.permutations = 100,
   max.p = 0.05,
   min.cells = 10,
@@ -23,6 +24,7 @@ FindCommunication(
   sample.by = NULL,
   assay = NULL,
   layer = NULL,
+  values = "auto",
   reduction = NULL,
   seed = 42,
   threads = NULL,
@@ -49,6 +51,9 @@ groups, usually cell types, are then scored within each of these regions in turn
 
 \item{split.by}{Name of a column, a vector with a value per cell, or \code{NULL}: conditions to score separately.}
 
+\item{test}{String. \code{"permutation"} is CellChat's test, which a difference in sequencing depth alone can pass.
+\code{"adjusted"} also tests that ligand and receptor are raised once depth is allowed for. The larger p-value counts.}
+
 \item{n.permutations}{Whole number. The smallest p-value is \code{1 / (n.permutations + 1)}.}
 
 \item{max.p}{Number from 0 to 1: the largest p-value to keep. 1 keeps every score above zero.}
@@ -71,10 +76,11 @@ group. \code{FALSE} scores every measured pair, which suits small panels.}
 the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
 
 \item{assay}{String: the assay to use. \code{NULL} takes the one that was fitted. Without a fit, or after one of a logged
-Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
+or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
 
-\item{layer}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the layer that was fitted, unless it was logged. After a
-fit of a logged matrix, \code{counts} are taken as logged if they have fractions and stay under 20.}
+\item{layer}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the layer that was fitted, if it holds counts.}
+
+\item{values}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. Scaled values cannot be tested.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 

@@ -8,6 +8,9 @@ FindDomainMarkers(
   object,
   group.by = NULL,
   ...,
+  ident.1 = NULL,
+  ident.2 = NULL,
+  test = c("score", "wilcox"),
   only.pos = TRUE,
   min.pct = 0.01,
   logfc.threshold = 0.1,
@@ -18,6 +21,7 @@ FindDomainMarkers(
   sample.by = NULL,
   assay = NULL,
   layer = NULL,
+  values = "auto",
   reduction = NULL,
   threads = NULL,
   verbose = TRUE
@@ -32,6 +36,14 @@ label is missing or empty are left out.}
 
 \item{...}{Must be empty: the later arguments are given by name.}
 
+\item{ident.1}{Vector of groups to test as one, or \code{NULL} to test each group in turn.}
+
+\item{ident.2}{Vector of the groups to compare \code{ident.1} with, or \code{NULL} for all others.}
+
+\item{test}{String. \code{"score"} is a score test of the counts, with depth as the offset. \code{"wilcox"} is the rank-sum
+test of Seurat and the SpaceFlow paper, on log-normalised values of all samples together. It finds markers
+wherever groups differ in depth or in their samples.}
+
 \item{only.pos}{Logical: whether to keep only genes that are higher in the group.}
 
 \item{min.pct}{Number from 0 to 1: the share of cells, in the group or outside it, that must have the gene.}
@@ -41,21 +53,23 @@ label is missing or empty are left out.}
 \item{max.p.adj}{Number from 0 to 1: the largest adjusted p-value to keep. With 1, \code{only.pos = FALSE} and the two
 other limits at 0, every test is returned. No limit changes a p-value.}
 
-\item{features}{Character vector of the genes to test. \code{NULL} takes every gene that all samples measured.}
+\item{features}{Character vector of the genes to test. \code{NULL} takes every gene. Each is tested in the samples
+that measured it.}
 
 \item{counts}{The genes x cells matrix, when \code{object} is the fit of a matrix, which holds no counts. Otherwise
 \code{NULL}.}
 
-\item{coords}{Not used, since positions play no part here. It lets one set of arguments serve every step.}
+\item{coords}{The cells' positions, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the fit's, or else any of the object's.}
 
 \item{sample.by}{Name of a column, or a vector with a value per cell, that gives each cell's sample. \code{NULL} takes
 the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
 
 \item{assay}{String: the assay to use. \code{NULL} takes the one that was fitted. Without a fit, or after one of a logged
-Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
+or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
 
-\item{layer}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the layer that was fitted, unless it was logged. After a
-fit of a logged matrix, \code{counts} are taken as logged if they have fractions and stay under 20.}
+\item{layer}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the layer that was fitted, if it holds counts.}
+
+\item{values}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. Scaled values cannot be tested.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
@@ -68,24 +82,25 @@ fit of a logged matrix, \code{counts} are taken as logged if they have fractions
 A data frame with a row for each marker, by group and then strongest first:\tabular{ll}{
    Column \tab Meaning \cr
    \code{p_val}, \code{p_val_adj} \tab The p-value, and Benjamini and Hochberg's adjustment over the group's detected genes \cr
-   \code{avg_log2FC} \tab The log2 ratio of mean normalised counts, as in Seurat 5 \cr
+   \code{avg_log2FC} \tab The log2 ratio of mean normalised counts, as in Seurat 5; for the score test, within samples \cr
    \code{pct.1}, \code{pct.2} \tab The share of cells with the gene, inside and outside the group \cr
    \code{auc} \tab The chance that a cell inside has more of the gene than a cell outside, with ties as half \cr
    \code{cluster}, \code{gene} \tab The group and the row name. \code{symbol} is added if the feature metadata has other names \cr
+   \code{p_val_spatial} \tab With positions: the score test's p-value, allowing for spatial correlation. It is not adjusted \cr
+   \code{n.samples}, \code{n.holding} \tab Of several samples: those that were compared, and those that show it at p < 0.05 \cr
 }
 
 
-Its attribute \code{background} lists the detected genes, for \code{\link[=EnrichGO]{EnrichGO()}}.
+Its attribute \code{background} lists the genes that were common enough to be called, for \code{\link[=EnrichGO]{EnrichGO()}}.
 }
 \description{
-Tests each gene in each group against all other cells, with Wilcoxon's rank-sum test. Counts are scaled to 10,000
-a cell and logged first. After a fit with \code{joint = FALSE}, a domain is tested against the rest of its own sample,
-unless it is alone there or has been merged with another sample's.
+Tests each gene in each group against the other cells of the samples that the group lies in. The test allows for each
+cell's sequencing depth, so neither a deeper group nor a batch effect makes a marker.
 }
 \details{
-The p-values are two-sided and corrected for ties and continuity, as by \code{wilcox.test(exact = FALSE)}. They treat
-cells as independent, and the domains came from the same counts, so use them to rank genes. To compare conditions,
-use \code{\link[=SummariseDomains]{SummariseDomains()}}.
+\code{p_val} treats cells as independent. Neighbouring cells are not, so any gene with a smooth pattern can get a small
+one. \code{p_val_spatial} takes 16 tiles of each sample as the independent units. The domains came from the same counts,
+which flatters both. To compare conditions, use \code{\link[=SummariseDomains]{SummariseDomains()}}.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

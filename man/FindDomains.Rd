@@ -29,8 +29,8 @@ Give this or \code{n.domains}, not both.}
 \item{cluster.name}{String: the column to write, with the confidence in \verb{<cluster.name>_confidence}. \code{NULL}
 replaces the fit's own domains. Other functions take that column as \code{group.by}.}
 
-\item{...}{Named \link{settings}: \code{cluster.method}, \code{domain.neighbors}, \code{n.pcs}, \code{n.starts}, \code{numbering} or
-\code{sample.size}. They default to the fit's.}
+\item{...}{Named \link{settings}: \code{cluster.method}, \code{domain.neighbors}, \code{n.pcs}, \code{n.starts}, \code{numbering},
+\code{needs.structure} or \code{sample.size}. They default to the fit's.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 

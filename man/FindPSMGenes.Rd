@@ -8,6 +8,7 @@ FindPSMGenes(
   object,
   ...,
   psm = NULL,
+  test = c("score", "spearman"),
   min.pct = 0.01,
   max.p.adj = 0.05,
   features = NULL,
@@ -16,6 +17,7 @@ FindPSMGenes(
   sample.by = NULL,
   assay = NULL,
   layer = NULL,
+  values = "auto",
   reduction = NULL,
   threads = NULL,
   verbose = TRUE
@@ -30,25 +32,31 @@ matrix; or the list that fitting a matrix gives.}
 \item{psm}{Name of a numeric column, or a numeric vector with a value per cell. \code{NULL} takes the fit's pSM. Cells
 without a finite value are left out.}
 
+\item{test}{String. \code{"score"} is a score test of the counts, with depth as the offset. \code{"spearman"} is
+\code{cor.test(method = "spearman", exact = FALSE)} on log-normalised values, and also finds genes where only depth
+varies.}
+
 \item{min.pct}{Number from 0 to 1: the share of cells that must have the gene.}
 
 \item{max.p.adj}{Number from 0 to 1: the largest adjusted p-value to keep.}
 
-\item{features}{Character vector of the genes to test. \code{NULL} takes every gene that all samples measured.}
+\item{features}{Character vector of the genes to test. \code{NULL} takes every gene. Each is tested in the samples
+that measured it.}
 
 \item{counts}{The genes x cells matrix, when \code{object} is the fit of a matrix, which holds no counts. Otherwise
 \code{NULL}.}
 
-\item{coords}{Not used, since positions play no part here. It lets one set of arguments serve every step.}
+\item{coords}{The cells' positions, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the fit's, or else any of the object's.}
 
 \item{sample.by}{Name of a column, or a vector with a value per cell, that gives each cell's sample. \code{NULL} takes
 the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
 
 \item{assay}{String: the assay to use. \code{NULL} takes the one that was fitted. Without a fit, or after one of a logged
-Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
+or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
 
-\item{layer}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the layer that was fitted, unless it was logged. After a
-fit of a logged matrix, \code{counts} are taken as logged if they have fractions and stay under 20.}
+\item{layer}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the layer that was fitted, if it holds counts.}
+
+\item{values}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. Scaled values cannot be tested.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
@@ -60,14 +68,13 @@ fit of a logged matrix, \code{counts} are taken as logged if they have fractions
 \value{
 A data frame, strongest correlation of either sign first, with \code{correlation}, \code{p_val}, \code{p_val_adj}
 (Benjamini and Hochberg's, over the detected genes), \code{pct} (the share of cells with the gene) and \code{gene}. \code{symbol}
-is added if the feature metadata has other names. After a fit with \code{joint = FALSE}, each \code{sample} has its own rows.
+is added if the feature metadata has other names. With positions, the score test adds \code{p_val_spatial}, which allows
+for spatial correlation. After a fit with \code{joint = FALSE}, each \code{sample} has its own rows.
 }
 \description{
-Ranks genes by Spearman's correlation of their normalised counts with the pseudo-spatiotemporal map.
-}
-\details{
-The p-values are those of \code{cor.test(method = "spearman", exact = FALSE)}. They treat cells as independent, so use
-them to rank genes. A gene that peaks halfway has a weak correlation; \code{\link[=FindDomainMarkers]{FindDomainMarkers()}} finds those.
+Ranks genes by the correlation of their share of a cell's counts with the order of the cells along the
+pseudo-spatiotemporal map. The test allows for sequencing depth and compares cells within samples, as
+\code{\link[=FindDomainMarkers]{FindDomainMarkers()}} does. A gene that peaks halfway has a weak correlation; \code{\link[=FindDomainMarkers]{FindDomainMarkers()}} finds those.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

@@ -16,6 +16,8 @@ PredictDomains(
   batch.by = sample.by,
   assay = NULL,
   layer = NULL,
+  values = "auto",
+  input.reduction = NULL,
   reduction.name = NULL,
   threads = NULL,
   verbose = TRUE,
@@ -37,8 +39,8 @@ tissue, in any form that those take.}
 \item{model}{The result of \code{GetModel()}.}
 
 \item{coords}{Matrix or data frame with a row per cell and two or three columns, or a character vector naming
-metadata columns. Rows are matched to cells by their names, or by a column \code{cell} or \code{barcode}, and otherwise by
-position. \code{NULL} reads Seurat's images or \code{spatialCoords()}.}
+metadata columns or a reduction. Rows are matched to cells by their names, or by a column \code{cell} or \code{barcode}, and
+otherwise by position. \code{NULL} reads Seurat's images or \code{spatialCoords()}.}
 
 \item{sample.by}{Name of a metadata column, or a vector with a value per cell, that says which cells share a
 coordinate frame. No edge joins two samples. \code{NULL} uses Seurat's images (without any, \code{orig.ident}), or
@@ -47,12 +49,17 @@ coordinate frame. No edge joins two samples. \code{NULL} uses Seurat's images (w
 \item{batch.by}{As \code{sample.by}, for technical batches. With a model of a default recipe, each batch is shifted onto
 the fitted tissue; \code{FALSE} shifts none.}
 
-\item{assay}{String: the assay to use. \code{NULL} takes Seurat's default assay (for an SCT assay, the counts that it
-was made from), or a SingleCellExperiment's \code{counts}, or else its \code{logcounts}.}
+\item{assay}{String: the assay to use. \code{NULL} takes Seurat's default assay, or the raw one if that was derived from
+it, as an SCT, integrated, sketch or niche assay is. In a SingleCellExperiment it takes \code{counts}, or else
+\code{logcounts}, or else the first.}
 
-\item{layer}{String: the Seurat layer, split or not. \code{NULL} takes \code{counts}, or else \code{data}. A layer or assay whose
-name starts with \code{data} or \code{log} is used as logged values, without normalising; so is a matrix with
-\code{layer = "data"}.}
+\item{layer}{String: the Seurat layer, split or not. \code{NULL} takes \code{counts}, or else \code{data}, or else the first.}
+
+\item{values}{String: what the values are. \code{"auto"} tells it from the values, and stops to ask if it cannot.
+\code{"counts"} includes intensities. \code{"log"} and \code{"log2"} are log-normalised values, which are turned back into counts.
+\code{"scaled"} values, such as z-scores, arcsinh intensities or components, are fitted as they are.}
+
+\item{input.reduction}{String: a stored embedding to fit in place of the genes, such as \code{"harmony"}. Or \code{NULL}.}
 
 \item{reduction.name}{String: the name of the embedding, and the prefix of the new columns. \code{NULL} takes the name
 of the fit that the model is from. If the object has a trained fit of that name, the fit is kept, and the name
@@ -76,9 +83,10 @@ their current domain, confidence and pSM. \code{PredictDomains()} embeds new cel
 and gives each what its nearest such cells have.
 }
 \details{
-Genes are matched by row name, and the new counts must have 30\% of the model's. A cell can only get one of the
-model's domains, even in tissue that the model has not seen. Each batch, or else each sample, is labelled on a worker
-of your \code{future::plan()}, with the same result under any plan.
+Genes are matched by row name, and the new counts must have 30\% of the model's. A cell's confidence falls with its
+neighbourhood's distance from the fitted tissue, and a cell that is like none of it gets \code{NA} as its domain and pSM.
+Each batch, or else each sample, is labelled on a worker of your \code{future::plan()}, with the same result under any
+plan.
 }
 \examples{
 first <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

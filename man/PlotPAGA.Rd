@@ -57,7 +57,7 @@ are already drawn the right way up; other coordinates are drawn with y pointing 
 the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
 
 \item{assay}{String: the assay to use. \code{NULL} takes the one that was fitted. Without a fit, or after one of a logged
-Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
+or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 }

@@ -15,6 +15,7 @@ PlotPSMGenes(
   counts = NULL,
   assay = NULL,
   layer = NULL,
+  values = "auto",
   reduction = NULL
 )
 }
@@ -39,10 +40,11 @@ was found with, or else the fit's pSM.}
 \code{NULL}.}
 
 \item{assay}{String: the assay to use. \code{NULL} takes the one that was fitted. Without a fit, or after one of a logged
-Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
+or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
 
-\item{layer}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the layer that was fitted, unless it was logged. After a
-fit of a logged matrix, \code{counts} are taken as logged if they have fractions and stay under 20.}
+\item{layer}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the layer that was fitted, if it holds counts.}
+
+\item{values}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. Scaled values cannot be tested.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 }

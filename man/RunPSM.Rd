@@ -25,7 +25,8 @@ others in the embedding, passing over cells without counts or without a spatial 
 \item{root.domain}{String or number: the domain where the map starts, at its cell that is farthest from all
 others in the embedding. Give this or \code{root.cell}, not both.}
 
-\item{...}{Named \link{settings}: \code{psm.neighbors}, \code{psm.stretch}, \code{n.pcs} or \code{sample.size}. They default to the fit's.}
+\item{...}{Named \link{settings}: \code{psm.neighbors}, \code{psm.stretch}, \code{n.pcs}, \code{needs.structure} or \code{sample.size}. They
+default to the fit's.}
 
 \item{group.by}{String: the column that \code{root.domain} is in, such as a \code{cluster.name} or your own annotation. \code{NULL}
 takes the fit's domains.}

@@ -23,6 +23,8 @@ RunSpaceFlow(
   device = "auto",
   verbose = TRUE,
   ...,
+  values = "auto",
+  input.reduction = NULL,
   joint = TRUE,
   max.memory = getOption("SpaceFlowR.max.memory", 16)
 )
@@ -42,8 +44,8 @@ that predicts hidden cells from their neighbours, smooths as much as the tissue 
 the domains from a consensus of mixtures. It is faster and more accurate.}
 
 \item{coords}{Matrix or data frame with a row per cell and two or three columns, or a character vector naming
-metadata columns. Rows are matched to cells by their names, or by a column \code{cell} or \code{barcode}, and otherwise by
-position. \code{NULL} reads Seurat's images or \code{spatialCoords()}.}
+metadata columns or a reduction. Rows are matched to cells by their names, or by a column \code{cell} or \code{barcode}, and
+otherwise by position. \code{NULL} reads Seurat's images or \code{spatialCoords()}.}
 
 \item{sample.by}{Name of a metadata column, or a vector with a value per cell, that says which cells share a
 coordinate frame. No edge joins two samples. \code{NULL} uses Seurat's images (without any, \code{orig.ident}), or
@@ -53,12 +55,11 @@ coordinate frame. No edge joins two samples. \code{NULL} uses Seurat's images (w
 each other in the embedding; the counts are never changed. Every recipe draws the network's negative examples
 within a batch.}
 
-\item{assay}{String: the assay to use. \code{NULL} takes Seurat's default assay (for an SCT assay, the counts that it
-was made from), or a SingleCellExperiment's \code{counts}, or else its \code{logcounts}.}
+\item{assay}{String: the assay to use. \code{NULL} takes Seurat's default assay, or the raw one if that was derived from
+it, as an SCT, integrated, sketch or niche assay is. In a SingleCellExperiment it takes \code{counts}, or else
+\code{logcounts}, or else the first.}
 
-\item{layer}{String: the Seurat layer, split or not. \code{NULL} takes \code{counts}, or else \code{data}. A layer or assay whose
-name starts with \code{data} or \code{log} is used as logged values, without normalising; so is a matrix with
-\code{layer = "data"}.}
+\item{layer}{String: the Seurat layer, split or not. \code{NULL} takes \code{counts}, or else \code{data}, or else the first.}
 
 \item{features}{Character vector of row names or symbols to use in place of the variable genes, or \code{NULL}.}
 
@@ -82,6 +83,12 @@ numbers are not used.}
 \code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 
 \item{...}{Named \link{settings} of the method, such as \code{graph = "knn"} or \code{spatial.weight = 0.5}.}
+
+\item{values}{String: what the values are. \code{"auto"} tells it from the values, and stops to ask if it cannot.
+\code{"counts"} includes intensities. \code{"log"} and \code{"log2"} are log-normalised values, which are turned back into counts.
+\code{"scaled"} values, such as z-scores, arcsinh intensities or components, are fitted as they are.}
+
+\item{input.reduction}{String: a stored embedding to fit in place of the genes, such as \code{"harmony"}. Or \code{NULL}.}
 
 \item{joint}{Logical. \code{TRUE} gives all samples one set of domains and one pSM. \code{FALSE} fits each sample on its own,
 on the workers of your \code{future::plan()}; its domains are then named as \code{sample_1}.}

@@ -14,6 +14,7 @@ SummariseDomains(
   coords = NULL,
   assay = NULL,
   layer = NULL,
+  values = "auto",
   reduction = NULL,
   verbose = TRUE
 )
@@ -30,18 +31,19 @@ label is missing or empty are left out.}
 \item{sample.by}{Name of a column, or a vector with a value per cell: the unit of replication, such as the patient.
 \code{NULL} takes the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
 
-\item{features}{Character vector of the genes to sum. \code{NULL} takes every gene that all samples measured.}
+\item{features}{Character vector of the genes to sum. \code{NULL} takes every gene.}
 
 \item{counts}{The genes x cells matrix, when \code{object} is the fit of a matrix, which holds no counts. Otherwise
 \code{NULL}.}
 
-\item{coords}{Not used, since positions play no part here. It lets one set of arguments serve every step.}
+\item{coords}{The cells' positions, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the fit's, or else any of the object's.}
 
 \item{assay}{String: the assay to use. \code{NULL} takes the one that was fitted. Without a fit, or after one of a logged
-Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
+or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
 
-\item{layer}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the layer that was fitted, unless it was logged. After a
-fit of a logged matrix, \code{counts} are taken as logged if they have fractions and stay under 20.}
+\item{layer}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the layer that was fitted, if it holds counts.}
+
+\item{values}{String, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. Scaled values cannot be tested.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
@@ -58,7 +60,7 @@ A list:\tabular{ll}{
 
 
 With several samples, both data frames also get each metadata column that is constant within every sample, such as
-the condition.
+the condition. A gene that is not in the targeted panel of a sample's Seurat layer has \code{NA} there.
 }
 \description{
 Gives each domain's share of each sample, and pseudobulk counts for edgeR or DESeq2. Cells of one sample are not

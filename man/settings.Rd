@@ -20,6 +20,7 @@ spatial rule also leaves out genes without a pattern, down to 100.
 \item \code{scale.max} (number or \code{NULL}): divide each gene by its standard deviation, and cap it here.
 \item \code{input.pcs} (whole number or \code{NULL}): train on this many principal components of the genes. The stDGCC authors
 used 1,500 on cortex.
+\item \code{correct.depth} (logical): whether to subtract what a cell's sequencing depth alone does to its logged values.
 \item \code{correct.batches} (logical): whether to shift the components of the batches onto each other.
 }
 }
@@ -83,6 +84,8 @@ that had it. \code{NULL} runs every epoch and keeps the last weights.
 to Leiden.
 \item \code{n.starts} (whole number): mixtures in the consensus, or random starts of k-means or the mixture.
 \item \code{numbering} (string): number the domains by their mean \code{"psm"}, or by \code{"size"} with the largest first.
+\item \code{needs.structure} (logical): whether tissue without spatial structure gets one domain and a flat pSM. The warning
+is given in either case.
 \item \code{domain.neighbors} (whole number): neighbours in the embedding, for Leiden and for the confidence of every
 method but the consensus. Raising it gives fewer, smoother domains.
 \item \code{psm.neighbors} (whole number): neighbours in the embedding, for the pSM.
@@ -102,6 +105,8 @@ many hundredths of the pSM, so that a few unlike cells cannot take up its scale.
    \code{scale.max} \tab \code{10} \tab \code{NULL} \tab \code{10} \tab \code{10} \cr
    \code{input.pcs} \tab \code{50} \tab \code{NULL} \tab \code{30} \tab \code{NULL} \cr
    \code{correct.batches} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
+   \code{correct.depth} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
+   \code{needs.structure} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
    \code{sample.size} \tab \code{20000} \tab \code{NULL} \tab \code{20000} \tab \code{NULL} \cr
    \code{graph} \tab \code{"knn"} \tab \code{"alpha"} \tab \code{"radius"} \tab \code{"radius"} \cr
    \code{k} \tab \code{6} \tab \code{15} \tab \code{12} \tab \code{12} \cr

@@ -69,7 +69,7 @@ biology_tables <- list(
     db <- human_database(folder("cellchat"))
     run <- function(...) FindCommunication(section$counts, db, section$groups, ..., verbose = FALSE)
     cpu <- timed(run(adjacent.only = FALSE))$cpu
-    ours <- run(adjacent.only = FALSE, n.permutations = 1000, max.p = 1)
+    ours <- run(adjacent.only = FALSE, test = "permutation", n.permutations = 1000, max.p = 1)
     theirs <- utils::read.csv(folder("cellchat", "her2st_G2", "scores.csv"))
     pairs <- readLines(folder("cellchat", "her2st_G2", "pairs_tested.txt"))
     tested <- attr(ours, "tested")$interaction_name

@@ -19,3 +19,18 @@ columns_of <- function(table) lapply(table, identity)
 layer_of <- function(plot, geom) {
   ggplot2::layer_data(plot, which(vapply(plot$layers, function(layer) inherits(layer$geom, geom), NA))[1])
 }
+
+every_marker <- function(...) markers_of(..., only.pos = FALSE, min.pct = 0, logfc.threshold = 0, max.p.adj = 1)
+
+trends_of <- function(object = tissue$counts, ...) {
+  FindPSMGenes(object, ..., max.p.adj = 1, min.pct = 0, threads = 2, verbose = FALSE)
+}
+
+# Counts of `genes` whose true levels vary from cell to cell, in cells of these `depths`. `fold` multiplies the levels.
+draw_counts <- function(depths, genes = 150, fold = 1, levels = exp(1.5 * sin(seq_len(genes)))) {
+  shares <- matrix(levels * fold * rgamma(genes * length(depths), 3), genes)
+  means <- shares * rep(depths / (3 * sum(levels)), each = genes)
+  matrix(rpois(length(means), means), genes, dimnames = list(paste0("gene", seq_len(genes)), NULL))
+}
+
+square <- function(side) unname(as.matrix(expand.grid(seq_len(side), seq_len(side))))

@@ -35,7 +35,7 @@ scores_by_hand <- function(values, groups) {
 every_score <- function(...) signals_of(..., overexpressed.only = FALSE, max.p = 1)
 
 test_that("scores follow the model, and p-values agree with permutations in R", {
-  found <- every_score(db = rich, n.permutations = 2000)
+  found <- every_score(db = rich, n.permutations = 2000, test = "permutation")
   found <- found[order(match(found$interaction_name, rich$interaction$interaction_name), found$target, found$source), ]
   values <- log_normalise(tissue$counts)[busy, ]
   expected <- scores_by_hand(values, tissue$truth)

@@ -9,10 +9,11 @@ test_that("coordinates are matched by name, and may be text", {
 
 test_that("unit and origin do not change the result", {
   for (layout in c("grid", "scattered")) {
-    coords <- small_tissue(as = "list", layout = layout)$coords
-    expected <- quick_matrix(coords = coords)
+    made <- small_tissue(as = "list", layout = layout)
+    coords <- made$coords
+    expected <- quick_matrix(made$counts, coords)
     for (changed in list(coords * 1e-6, coords * 7.3, coords + 1e7)) {
-      expect_identical(quick_matrix(coords = changed)[c("domain", "psm")], expected[c("domain", "psm")])
+      expect_identical(quick_matrix(made$counts, changed)[c("domain", "psm")], expected[c("domain", "psm")])
     }
   }
 })
@@ -40,7 +41,9 @@ test_that("awkward geometry gives a finite result for every cell", {
   )
   for (coords in layouts) {
     for (run in list(RunSpaceFlow, RunStDGCC)) {
-      fit <- quick_matrix(coords = unname(coords), n.domains = 3, run = run, epochs = 3)
+      fit <- suppressWarnings(classes = "spaceflow_warning", {
+        quick_matrix(coords = unname(coords), n.domains = 3, run = run, epochs = 3, needs.structure = FALSE)
+      })
       expect_true(all(is.finite(fit$psm)) && !anyNA(fit$domain))
     }
   }

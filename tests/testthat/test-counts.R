@@ -8,19 +8,11 @@ test_that("every kind of matrix gives the same fit", {
   for (counts in kinds) expect_same_fit(quick_matrix(counts))
 })
 
-test_that("logged values are used as they are", {
-  logged <- log1p(sweep(as.matrix(tissue$counts), 2, Matrix::colSums(tissue$counts) / 1e4, "/"))
-  expect_match(said(fit <- quick_matrix(logged, layer = "data", verbose = TRUE)), "logged")
-  expect_equal(as.vector(stages_of(fit)$features$normaliser$deviations), unname(apply(logged, 1, sd)))
-  paper <- quick_matrix(logged, layer = "data", recipe = "paper")
-  expect_equal(paper$embedding, quick_matrix(recipe = "paper")$embedding, tolerance = 1e-4)
-})
-
 test_that("control probes are left out, and genes with similar names stay", {
   counts <- tissue$counts
   rownames(counts)[1:3] <- c("Negr1", "BLNK", "Blank")
   probes <- tissue$counts[1:5, ]
-  rownames(probes) <- c("Blank-12", "NegPrb3", "NegControlProbe_00042", "BLANK_0006", "UnassignedCodeword-0001")
+  rownames(probes) <- c("Blank-12", "NegPrb3", "NegControlProbe_00042", "BLANK_0006", "DEPRECATED_ENSG00000183791")
   expect_match(said(fit <- quick_matrix(rbind(probes, counts), verbose = TRUE)), "5 control probes")
   expect_same_fit(fit)
 })
@@ -54,18 +46,4 @@ test_that("bad counts are refused with their cause", {
   expect_error(quick_matrix(matrix("1", 5, 400)), "must be numbers")
   expect_error(quick_matrix(list(tissue$counts, tissue$counts)), "Merge")
   expect_error(quick_matrix(tissue$counts[, 1:2]), "at least 3 cells")
-})
-
-test_that("joined sections with different panels use the genes that they share", {
-  sample <- rep(1:2, each = 200)
-  counts <- tissue$counts
-  counts[1:10, sample == 1] <- 0
-  counts[91:100, sample == 2] <- 0
-  expect_match(said(fit <- quick_matrix(counts, sample.by = sample, verbose = TRUE)), "20 genes that some samples")
-  expect_same_fit(fit, quick_matrix(tissue$counts[11:90, ], sample.by = sample))
-  # One silent gene is biology, and a small core lacks genes by chance.
-  counts <- tissue$counts
-  counts[1, sample == 1] <- 0
-  counts[2:30, 385:400] <- 0
-  expect_length(quick_matrix(counts, sample.by = replace(sample, 385:400, 3))$model$features, 100)
 })

@@ -27,7 +27,10 @@ for (container in c("Seurat", "SpatialExperiment")) {
     two_fit <- quick_matrix(two$counts, cbind(positions$x, positions$y), sample.by = two$sample, n.domains = 3)
     expect_identical(every_step(object), every_step(two_fit, counts = two$counts))
     part <- suppressWarnings(object[, 51:350])
-    expected <- markers_of(two$counts[, 51:350], two_fit$domain[51:350], sample.by = two$sample[51:350])
+    expected <- markers_of(
+      two$counts[, 51:350], two_fit$domain[51:350],
+      sample.by = two$sample[51:350], coords = cbind(positions$x, positions$y)[51:350, ]
+    )
     expect_identical(columns_of(markers_of(part, NULL)), columns_of(expected))
     expect_silent(print(PlotMarkers(part, markers_of(part, NULL), "tissue")))
     expect_silent(print(PlotPAGA(part, FindPAGA(part, threads = 2))))
@@ -74,7 +77,7 @@ test_that("counts on disk give the same markers", {
 })
 
 test_that("the fit of a matrix takes its counts by cell name", {
-  expected <- markers_of(group.by = reference$domain)
+  expected <- markers_of(group.by = reference$domain, coords = tissue$coords)
   expect_identical(markers_of(reference, NULL, counts = tissue$counts[, 400:1]), expected, ignore_attr = "grouping")
   expect_error(markers_of(reference, NULL), "Pass the matrix as `counts`")
   expect_error(markers_of(reference, NULL, counts = tissue$counts[, -1]), "lacks 1 of 400")
@@ -89,16 +92,6 @@ test_that("bad groups and arguments are errors that name the remedy", {
   expect_error(markers_of(features = "nothing"), "not among the genes")
   expect_error(markers_of(minpct = 0), "minpct")
   expect_error(markers_of(-tissue$counts), "negative")
-})
-
-test_that("the fit of a logged matrix is not logged again, and still takes the raw counts", {
-  logged <- log_normalise(tissue$counts)
-  fit <- quick_matrix(logged, layer = "data")
-  expected <- columns_of(markers_of(group.by = fit$domain))
-  expect_equal(columns_of(markers_of(fit, NULL, counts = logged)), expected)
-  expect_identical(columns_of(markers_of(fit, NULL, counts = tissue$counts)), expected)
-  expect_equal(sum(SummariseDomains(fit, counts = tissue$counts * 0.97)$counts), 0.97 * sum(tissue$counts))
-  expect_error(SummariseDomains(fit, counts = logged), "Logged")
 })
 
 for (container in c("Seurat", "SpatialExperiment")) {
@@ -128,7 +121,7 @@ test_that("one dataset serves several steps, without the container", {
   context <- new_context(threads = 2)
   dataset <- select_genes(dataset_of(tissue$counts, coords = tissue$coords), NULL, context)
   limits <- list(only.pos = TRUE, min.pct = 0.01, logfc.threshold = 0.1, max.p.adj = 0.05)
-  markers <- find_markers(dataset, tissue$truth, list(1:400), limits, context)
-  expect_identical(columns_of(markers), columns_of(markers_of()))
+  markers <- find_markers(dataset, tissue$truth, list(list(cells = 1:400, tested = 1:3)), "score", limits, context)
+  expect_identical(columns_of(markers), columns_of(markers_of(coords = tissue$coords)))
   expect_identical(summarise_domains(dataset, tissue$truth, NULL), SummariseDomains(tissue$counts, tissue$truth))
 })

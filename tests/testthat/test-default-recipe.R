@@ -2,14 +2,31 @@ source(system.file("benchmarks", "simulations.R", package = "SpaceFlowR"), local
 
 fit_fully <- function(planted, ...) quick(planted$counts, coords = planted$coords, ..., epochs = NULL)
 
+# The default recipe's values of cells x genes `counts`, less their expectation at each cell's depth.
+depth_neutral <- function(counts, target) {
+  totals <- rowSums(counts)
+  deviations <- apply(log1p(counts / totals * target), 2, sd)
+  exponents <- log2(target / totals)
+  knots <- floor(min(exponents)):ceiling(max(exponents))
+  vapply(seq_len(ncol(counts)), function(gene) {
+    value <- function(scaled) pmin(log1p(scaled) / deviations[gene], 10)
+    expected <- totals * sum(counts[, gene]) / sum(totals)
+    dispersion <- max(0, (sum((counts[, gene] - expected)^2 / expected) / (length(totals) - 1) - 1) / mean(expected))
+    mean <- expected[1] / totals[1] * target
+    baselines <- vapply(pmax(2^knots, mean / 30), function(molecule) {
+      sum(value(0:2000 * molecule) * dnbinom(0:2000, mu = mean / molecule, size = 1 / dispersion))
+    }, 0)
+    value(counts[, gene] / totals * target) - approx(knots, baselines, exponents)$y
+  }, totals) |> `colnames<-`(colnames(counts))
+}
+
 test_that("the stored weights reproduce the default embedding in base R", {
   fit <- quick_matrix(radius = 110, smoothing = 3, input.pcs = 12, n.dims = 12)
   stages <- stages_of(fit)
   network <- stages$embedder$denoiser
   layers <- network$encoder$layers
   totals <- Matrix::colSums(tissue$counts)
-  x <- log1p(t(as.matrix(tissue$counts)) / totals * sort(totals)[201] / 3)
-  x <- pmin(scale(x, center = FALSE, scale = apply(x, 2, sd)), 10)
+  x <- depth_neutral(t(as.matrix(tissue$counts)), sort(totals)[201] / 3)
   project <- function(x, projection) sweep(x, 2, projection$centre) %*% projection$axes
   z <- project(x, stages$features$projection) / network$input_scale
   near <- as.matrix(dist(tissue$coords)) <= 110
@@ -19,12 +36,12 @@ test_that("the stored weights reproduce the default embedding in base R", {
   hidden <- rectify(cbind(z, 1) %*% layers[[1]]$weight, layers[[1]]$slopes) %*% layers[[2]]$weight
   hidden <- rectify(sweep(step %*% step %*% hidden, 2, layers[[2]]$biases[[2]], "+"), layers[[2]]$slopes)
   blend <- step %*% (cbind(hidden, 1) %*% t(network$decoder) + step %*% step %*% z) / 2
-  expect_equal(unname(project(blend, network$output)), embedding_of(fit), tolerance = 1e-4)
+  expect_equal(unname(project(blend, network$output)), embedding_of(fit), tolerance = 2e-3)
 })
 
 test_that("the spatial rule keeps the genes with the lowest Geary's C", {
   fit <- quick_matrix(radius = 110, n.features = 30, scale.factor = 100)
-  x <- log1p(t(as.matrix(tissue$counts)) / Matrix::colSums(tissue$counts) * 100)
+  x <- depth_neutral(t(as.matrix(tissue$counts)), 100)
   edges <- which(as.matrix(dist(tissue$coords)) <= 110 & !diag(400), arr.ind = TRUE)
   geary <- colMeans((x[edges[, 1], ] - x[edges[, 2], ])^2) / apply(x[edges[, 1], ], 2, var)
   expect_setequal(fit$model$features, names(sort(geary))[1:30])

@@ -1,7 +1,7 @@
 test_that("a panic in Rust is an R error", {
-  broken <- tissue$counts
-  broken@i[1] <- 1000000L
-  expect_error(quick_matrix(broken), "Internal error")
+  broken <- dataset_of(tissue$counts, coords = tissue$coords)
+  broken$counts@i[1] <- 1000000L
+  expect_error(test_groups(core_selection(broken, 1:400, 1L), tissue$truth, TRUE, new_context()), "Internal error")
   expect_same_fit(quick_matrix())
 })
 

@@ -56,10 +56,11 @@ test_that("of two bin sizes with an image each, only the chosen one is fitted", 
   coarse[["coarse"]] <- SeuratObject::CreateFOV(table, type = "centroids", assay = "Coarse", key = "bins_")
   both <- merge(fine, coarse)
   expect_identical(unname(which(!is.na(quick(both)$spaceflow_domain))), 1:300)
-  chosen <- quick(both, assay = "Coarse")
+  # These bins lie in one layer.
+  expect_warning(chosen <- quick(both, assay = "Coarse"), class = "spaceflow_no_structure")
   expect_identical(unname(which(!is.na(chosen$spaceflow_domain))), 301:400)
   expect_true(methods::validObject(chosen))
-  expect_same_fit(chosen, quick_matrix(tissue$counts[, 301:400]))
+  expect_same_fit(chosen, suppressWarnings(quick_matrix(tissue$counts[, 301:400])))
 })
 
 test_that("the output of SCTransform() gives the fit of the raw counts", {

@@ -86,7 +86,7 @@ for (container in c("Seurat", "SpatialExperiment")) {
 test_that("too few genes, a damaged model and a later one are errors", {
   expect_error(predicted(second$counts[1:20, ]), "20 of the model's 100 genes")
   expect_error(predicted(unname(as.matrix(second$counts))), "0 of the model's")
-  expect_error(predicted(log1p(second$counts), layer = "data"), "raw counts")
+  expect_error(predicted(values = "scaled"), "fitted to counts")
   expect_error(predicted(with = fitted), "GetModel")
   changed <- function(...) predicted(with = structure(override(unclass(model), list(...)), class = class(model)))
   expect_error(changed(bytes = replace(model$bytes, 999, !model$bytes[999])), "damaged")

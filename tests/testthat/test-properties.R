@@ -119,9 +119,11 @@ or_refusal <- function(code, refusals, label) {
   NULL
 }
 
-is_whole_fit <- function(fit) {
-  shares <- c(fit$psm, fit$confidence)
-  !anyNA(fit$domain) && all(is.finite(fit$embedding)) && isTRUE(all(shares >= 0 & shares <= 1))
+# Only a prediction of other tissue may leave cells without a domain, and they then have no confidence.
+is_whole_fit <- function(fit, may_be_foreign) {
+  is_foreign <- may_be_foreign & fit$confidence == 0 & is.na(fit$domain)
+  shares <- c(fit$psm[!is_foreign], fit$confidence)
+  !anyNA(fit$domain[!is_foreign]) && all(is.finite(fit$embedding)) && isTRUE(all(shares >= 0 & shares <= 1))
 }
 
 # Runs every step on one case. Gives the names of the steps that had a result.
@@ -133,7 +135,9 @@ try_every_step <- function(number) {
   attempt <- function(step, code, refusals = logical(), cells = ncol(case$counts)) {
     result <- or_refusal(code, refusals, paste("Case", number, step))
     if (!is.null(result)) {
-      is_whole <- if (is.data.frame(result)) !anyNA(result) else is_whole_fit(result) && length(result$domain) == cells
+      may_be_foreign <- step == "other prediction" || (step == "own prediction" && length(fit$parts) > 1)
+      is_whole <- if (is.data.frame(result)) !anyNA(result) else is_whole_fit(result, may_be_foreign)
+      is_whole <- is_whole && (is.data.frame(result) || length(result$domain) == cells)
       expect(is_whole, paste("Case", number, step, "gave a missing or impossible value"))
       if (!is.data.frame(result) || nrow(result) > 0) done <<- c(done, step)
     }
@@ -160,7 +164,7 @@ try_every_step <- function(number) {
   attempt("other prediction", predict(other), prediction_refusals(other, model), ncol(other$counts))
 
   one_group <- c(`only one group` = nlevels(fit$domain) == 1)
-  attempt("markers", later(FindDomainMarkers, counts = case$counts, max.p.adj = 1), one_group)
+  attempt("markers", later(FindDomainMarkers, counts = case$counts, max.p.adj = 1, only.pos = FALSE), one_group)
   attempt("paga", later(FindPAGA), one_group)
   flat <- c(`not all the same` = length(unique(fit$psm)) == 1)
   attempt("trends", later(FindPSMGenes, counts = case$counts, max.p.adj = 1), flat)

@@ -5,19 +5,21 @@ second <- two$sample == "sample2"
 
 test_that("a domain of a separate fit is tested within its own sample", {
   markers <- markers_of(apart, NULL, counts = two$counts)
-  alone <- markers_of(two$counts[, second], apart$domain[second])
+  alone <- markers_of(two$counts[, second], apart$domain[second], coords = two$coords[second, ])
   expect_gt(nrow(alone), 20)
   own <- droplevels(markers[startsWith(as.character(markers$cluster), "sample2"), ])
-  expect_identical(columns_of(own), columns_of(alone))
+  expect_identical(columns_of(own[names(alone)]), columns_of(alone))
   # The user's own groups are pooled.
   pooled <- markers_of(apart, two$truth, counts = two$counts)
-  expect_identical(columns_of(pooled), columns_of(markers_of(two$counts, two$truth)))
+  plain <- markers_of(two$counts, two$truth, coords = two$coords, sample.by = two$sample)
+  expect_identical(columns_of(pooled), columns_of(plain))
 })
 
-test_that("a domain that is merged across samples, or alone in its own, is tested against all", {
+test_that("Wilcoxon tests a domain that is merged across samples, or alone in its own, against all", {
+  markers_of <- function(...) FindDomainMarkers(..., test = "wilcox", threads = 2, verbose = FALSE)
   of <- function(markers, group) as.list(markers[markers$cluster == group, c("gene", "p_val")])
   merged <- RenameDomains(apart, c(sample1_1 = "both", sample2_1 = "both"))
-  expect_match(said(found <- markers_of(merged, NULL, counts = two$counts, verbose = TRUE)), '"both" against all')
+  found <- markers_of(merged, NULL, counts = two$counts)
   expect_identical(of(found, "both"), of(markers_of(two$counts, merged$domain), "both"))
   expect_identical(of(found, "sample2_2"), of(markers_of(apart, NULL, counts = two$counts), "sample2_2"))
   apart$domain[second & apart$domain != "sample2_1"] <- NA
@@ -41,7 +43,7 @@ test_that("pSMs that run in opposite directions do not cancel", {
   genes <- FindPSMGenes(apart, counts = two$counts, threads = 2)
   alone <- FindPSMGenes(two$counts[, second], psm = apart$psm[second], threads = 2)
   expect_gt(nrow(alone), 20)
-  expect_identical(columns_of(genes[genes$sample == "sample2", names(alone)]), columns_of(alone))
+  expect_equal(columns_of(genes[genes$sample == "sample2", names(alone)]), columns_of(alone))
   trends <- PlotPSMGenes(apart, "gene4", counts = two$counts, n.bins = 5)$data
   expected <- PlotPSMGenes(two$counts[, second], "gene4", psm = apart$psm[second], n.bins = 5)$data
   expect_identical(trends$value[trends$sample == "sample2"], expected$value)

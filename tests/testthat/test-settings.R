@@ -8,7 +8,8 @@ expect_each_matters <- function(fit, changes) {
 
 test_that("every SpaceFlow setting reaches the core", {
   expect_each_matters(quick_matrix, list(
-    smoothing = 0.5, network.share = 0, reconstruction.weight = 1, spatial.weight = 0, n.starts = 2, n.dims = 7, k = 10
+    smoothing = 0.5, network.share = 0, reconstruction.weight = 1, spatial.weight = 0, n.starts = 2, n.dims = 7, k = 10,
+    correct.depth = FALSE
   ))
   paper <- function(...) quick_matrix(..., recipe = "paper")
   expect_each_matters(paper, list(
@@ -18,7 +19,7 @@ test_that("every SpaceFlow setting reaches the core", {
     features = paste0("gene", 1:20)
   ))
   scattered <- small_tissue(as = "list", layout = "scattered")
-  expect_each_matters(function(...) paper(coords = scattered$coords, ...), list(k = 2, radius = 60))
+  expect_each_matters(function(...) paper(scattered$counts, scattered$coords, ...), list(k = 2, radius = 60))
 })
 
 test_that("every stDGCC setting and ablation reaches the core", {

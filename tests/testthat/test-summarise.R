@@ -8,7 +8,6 @@ test_that("proportions and pseudobulks match base R, and an absent domain has no
   expect_identical(found$counts, t(rowsum(t(as.matrix(tissue$counts)), paste(sample, tissue$truth, sep = "_"))))
   expect_identical(rownames(found$samples), colnames(found$counts))
   expect_identical(paste(found$samples$sample, found$samples$domain, sep = "_"), colnames(found$counts))
-  expect_error(SummariseDomains(tissue$counts, tissue$truth, layer = "data"), "Logged")
 })
 
 test_that("columns that describe whole samples come along", {
@@ -21,12 +20,4 @@ test_that("columns that describe whole samples come along", {
   expect_identical(found$condition, rep(c("treated", "control"), 3:2))
   expect_identical(found$sample.1, paste("Slide of", found$sample))
   expect_null(found$nCount_Spatial)
-})
-
-test_that("genes that one sample lacks can be asked for", {
-  counts <- tissue$counts
-  counts[1:10, sample == "s2"] <- 0
-  bulk <- function(...) SummariseDomains(counts, tissue$truth, sample.by = sample, verbose = FALSE, ...)$counts
-  expect_identical(rownames(bulk()), rownames(counts)[-(1:10)])
-  expect_identical(rowSums(bulk(features = rownames(counts))), Matrix::rowSums(counts))
 })
