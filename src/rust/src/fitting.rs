@@ -9,11 +9,11 @@ use crate::plain::{from_r, to_r};
 use extendr_api::prelude::*;
 use spaceflow_core::Progress;
 use spaceflow_core::analysis::{Analysis, Surroundings, analyse};
-use spaceflow_core::domains::{Clustering, Node};
+use spaceflow_core::domains::{Clustering, Node, Pooling};
 use spaceflow_core::embed::nn::Hardware;
 use spaceflow_core::features::Source;
-use spaceflow_core::pipeline::{self, Cells, Fit};
-use spaceflow_core::space::Positions;
+use spaceflow_core::pipeline::{self, Cells, Fit, Focus};
+use spaceflow_core::space::{Pools, Positions};
 
 /// Starts `work` on a list's `counts` and `positions`. Without counts, the job asks for them.
 pub fn start_on_dataset<Finish: FnOnce() -> List + Send + 'static>(
@@ -35,36 +35,50 @@ pub fn start_on_dataset<Finish: FnOnce() -> List + Send + 'static>(
 }
 
 pub fn r_cells(cells: Cells) -> List {
-    let states =
-        cells.states.map(|states| states.into_iter().map(|state| state as i32).collect::<Vec<_>>());
+    let r_states =
+        |states: Vec<u32>| states.into_iter().map(|state| state as i32).collect::<Vec<_>>();
+    let pooling =
+        cells.pooling.map(|pooling| (one_based(pooling.pools.of_bin), r_states(pooling.states)));
+    let (pool, pool_states) = pooling.unzip();
     list!(
         embedding = r_matrix(&cells.embedding),
         grounded = cells.grounded,
-        states = Nullable::from(states)
+        states = Nullable::from(cells.states.map(r_states)),
+        pool = Nullable::from(pool),
+        pool_states = Nullable::from(pool_states)
     )
 }
 
-/// `genes` is `NULL`, or the rows to use in place of the variable genes.
+fn states(codes: &Robj) -> extendr_api::Result<Vec<u32>> {
+    Ok(<&[i32]>::try_from(codes)?.iter().map(|&state| state as u32).collect())
+}
+
+/// `focus` may have `genes`, the rows to use in place of the variable ones, and whether to learn
+/// from each of the `cells`.
 #[extendr]
 fn start_fit(
     dataset: List,
-    genes: Robj,
+    focus: List,
     settings: Robj,
     device: Robj,
     threads: Option<usize>,
 ) -> Started {
     let (settings, device) = (from_r(&settings)?, from_r(&device)?);
-    let genes = optional(&genes, indices)?;
+    let genes = optional(&focus.dollar("genes")?, indices)?;
+    let cells: Option<Vec<bool>> = optional(&focus.dollar("cells")?, |flags| {
+        Ok(<&[Rbool]>::try_from(flags)?.iter().map(Rbool::is_true).collect())
+    })?;
     start_on_dataset(&dataset, threads, move |counts, positions, progress| {
         let hardware = Hardware::open(device)?;
+        let focus = Focus { genes: genes.as_deref(), cells: cells.as_deref() };
         let Fit { embedded, history, learning_cells, structure } =
-            pipeline::fit(counts, positions, genes.as_deref(), &settings, &hardware, progress)?;
+            pipeline::fit(counts, positions, focus, &settings, &hardware, progress)?;
         let (gpu, gpu_failure) = (hardware.gpu_name.clone(), hardware.gpu_failure.clone());
         Ok(move || {
             list!(
+                genes = one_based(embedded.genes().into_iter().flatten()),
                 cells = r_cells(embedded.cells),
                 stages = to_r(&embedded.stages),
-                genes = one_based(embedded.genes.into_iter().flatten()),
                 neighbors = embedded.mean_neighbours,
                 learning_cells = learning_cells as f64,
                 structure = to_r(&structure),
@@ -78,7 +92,7 @@ fn start_fit(
     })
 }
 
-/// `surroundings` is `NULL`, or has `positions`, `graph` and any `states`.
+/// `surroundings` is `NULL`, or has `positions`, `graph` any `states` and any `pooling`.
 #[extendr]
 fn start_analysis(
     embedding: Robj,
@@ -93,8 +107,10 @@ fn start_analysis(
         Ok(Surroundings {
             positions: positions(&given.dollar("positions")?)?,
             graph: from_r(&given.dollar("graph")?)?,
-            states: optional(&given.dollar("states")?, |states| {
-                Ok(<&[i32]>::try_from(states)?.iter().map(|&state| state as u32).collect())
+            states: optional(&given.dollar("states")?, states)?,
+            pooling: optional(&given.dollar("pooling")?, |pooling| {
+                let pools = Pools { of_bin: indices(&pooling.dollar("pool")?)? };
+                Ok(Pooling { pools, states: states(&pooling.dollar("states")?)? })
             })?,
         })
     })?;

@@ -1,11 +1,14 @@
-//! Bindings of the tests of genes: between groups, and along a gradient.
+//! Bindings of the tests of genes: between groups, along a gradient, and in space.
 
 use crate::Started;
 use crate::convert::{array, borrow_counts, indices, numbers, optional};
+use crate::fitting::start_on_dataset;
 use crate::job::Job;
+use crate::plain::from_r;
 use extendr_api::prelude::*;
 use spaceflow_core::Progress;
 use spaceflow_core::features::{Counts, Scale};
+use spaceflow_core::pipeline::gene_patterns;
 use spaceflow_core::statistics::{ByGene, Design, Selection, ranks, scores};
 
 /// Starts `work` on the `cells` and `genes` of a list's `counts`, which may come with `depths`.
@@ -51,6 +54,21 @@ fn matrix<T>(genes: &[Vec<T>], part: impl Fn(&T) -> f64) -> RMatrix<f64> {
     RMatrix::new_matrix(genes.len(), groups, |gene, group| part(&genes[gene][group]))
 }
 
+fn r_scores(scored: &[Vec<scores::GroupScore>]) -> List {
+    list!(
+        excess = matrix(scored, |gene| gene.score.excess),
+        variance = matrix(scored, |gene| gene.score.variance),
+        spatial_t = matrix(scored, |gene| gene.score.spatial_t),
+        spatial_freedom = matrix(scored, |gene| gene.score.spatial_freedom),
+        expected = matrix(scored, |gene| gene.expected),
+        mean_inside = matrix(scored, |gene| gene.mean_inside),
+        mean_outside = matrix(scored, |gene| gene.mean_outside),
+        compared_in = matrix(scored, |gene| gene.compared_in.into()),
+        higher_in = matrix(scored, |gene| gene.higher_in.into()),
+        lower_in = matrix(scored, |gene| gene.lower_in.into())
+    )
+}
+
 /// Gives lists of genes x groups matrices: the `ranks`, and the `scores` if they are wanted.
 #[extendr]
 fn start_group_tests(
@@ -72,21 +90,7 @@ fn start_group_tests(
                 detected = matrix(&ranked, |gene| gene.detected),
                 sum = matrix(&ranked, |gene| gene.sum)
             );
-            let scores = scored.map(|scored| {
-                list!(
-                    excess = matrix(&scored, |gene| gene.score.excess),
-                    variance = matrix(&scored, |gene| gene.score.variance),
-                    spatial_t = matrix(&scored, |gene| gene.score.spatial_t),
-                    spatial_freedom = matrix(&scored, |gene| gene.score.spatial_freedom),
-                    expected = matrix(&scored, |gene| gene.expected),
-                    mean_inside = matrix(&scored, |gene| gene.mean_inside),
-                    mean_outside = matrix(&scored, |gene| gene.mean_outside),
-                    compared_in = matrix(&scored, |gene| gene.compared_in.into()),
-                    higher_in = matrix(&scored, |gene| gene.higher_in.into()),
-                    lower_in = matrix(&scored, |gene| gene.lower_in.into())
-                )
-            });
-            list!(ranks = ranks, scores = Nullable::from(scores))
+            list!(ranks = ranks, scores = Nullable::from(scored.as_deref().map(r_scores)))
         })
     })
 }
@@ -104,19 +108,45 @@ fn start_correlations(selection: List, covariate: Vec<f64>, threads: Option<usiz
     })
 }
 
+/// Gives each gene's `trend`, and its scores in the `stretches` that the covariate was cut into.
 #[extendr]
-fn start_trend_tests(selection: List, covariate: Vec<f64>, threads: Option<usize>) -> Started {
+fn start_trend_tests(
+    selection: List,
+    covariate: Vec<f64>,
+    stretches: Robj,
+    threads: Option<usize>,
+) -> Started {
+    let stretches = indices(&stretches)?;
     start_tests(&selection, threads, move |values, design, progress| {
         let genes = scores::of_trend(values, &covariate, design, progress)?;
+        let stretches = scores::of_groups(values, &stretches, design, progress)?;
         Ok(move || {
             let column = |part: fn(&scores::TrendScore) -> f64| numbers(genes.iter().map(part));
-            list!(
+            let trend = list!(
+                chi_square = column(|gene| gene.chi_square),
                 excess = column(|gene| gene.score.excess),
                 variance = column(|gene| gene.score.variance),
                 spatial_t = column(|gene| gene.score.spatial_t),
                 spatial_freedom = column(|gene| gene.score.spatial_freedom),
                 correlation = column(|gene| gene.correlation),
                 detected = column(|gene| gene.detected)
+            );
+            list!(trend = trend, stretches = r_scores(&stretches))
+        })
+    })
+}
+
+/// `settings` are those of a fit.
+#[extendr]
+fn start_gene_patterns(dataset: List, settings: Robj, threads: Option<usize>) -> Started {
+    let settings = from_r(&settings)?;
+    start_on_dataset(&dataset, threads, move |counts, positions, progress| {
+        let genes = gene_patterns(counts, positions, &settings, progress)?;
+        Ok(move || {
+            list!(
+                statistic = numbers(genes.iter().map(|gene| gene.statistic)),
+                evidence = numbers(genes.iter().map(|gene| gene.evidence)),
+                detected = numbers(genes.iter().map(|gene| gene.detected))
             )
         })
     })
@@ -127,4 +157,5 @@ extendr_module! {
     fn start_group_tests;
     fn start_correlations;
     fn start_trend_tests;
+    fn start_gene_patterns;
 }

@@ -9,12 +9,17 @@ use spaceflow_core::space::Layout;
 
 /// Gives the `values` of a matrix as counts, and each cell's `unit`, which is NaN where it has none.
 #[extendr]
-fn start_recovery(values: Robj, log_base: Option<f64>, threads: Option<usize>) -> Started {
+fn start_recovery(
+    values: Robj,
+    log_base: Option<f64>,
+    are_rounded: bool,
+    threads: Option<usize>,
+) -> Started {
     // SAFETY: the job keeps `owners` for as long as its thread may read `matrix`.
     let (matrix, owners) = unsafe { borrow_counts(&values, Scale::Logged) }?;
     Job::start(threads, owners, move |progress| {
         let columns: Vec<usize> = (0..matrix.offsets.len() - 1).collect();
-        let found = recover(Counts { matrix, columns: &columns }, log_base, progress)?;
+        let found = recover(Counts { matrix, columns: &columns }, log_base, are_rounded, progress)?;
         Ok(move || {
             let units = numbers(found.units.iter().map(|unit| unit.unwrap_or(f64::NAN)));
             list!(values = found.values, unit = units)

@@ -1,10 +1,13 @@
 //! The steps after training: the domains and the pSM, side by side.
 
-use crate::domains::{self, Clustering, DomainSettings, MIN_CELLS_PER_DOMAIN, Method, states};
+use crate::domains::{
+    self, Bins, Clustering, DomainSettings, MIN_CELLS_PER_DOMAIN, Method, Pooling, states,
+};
 use crate::math::dense::select;
+use crate::math::kmeans::group_means;
 use crate::math::landmarks::Nearest;
 use crate::math::neighbours::{Effort, Index, Neighbours};
-use crate::math::order::{inverse, pick};
+use crate::math::order::{inverse, label_count, pick};
 use crate::math::pca;
 use crate::math::random::{Purpose, stream, subset};
 use crate::space::{GraphSettings, Positions, Tissue};
@@ -33,12 +36,13 @@ impl AnalysisSettings {
     }
 }
 
-/// What the consensus needs besides the embedding.
+/// What the consensus and pooled bins need besides the embedding.
 pub struct Surroundings {
     pub positions: Positions,
     pub graph: GraphSettings,
     /// Taken from the embedding when absent.
     pub states: Option<Vec<u32>>,
+    pub pooling: Option<Pooling>,
 }
 
 #[derive(Default)]
@@ -50,11 +54,15 @@ pub struct Analysis {
 /// `embedding` is row-major. `roots` lists the cells that may be the root.
 pub fn analyse(
     embedding: Array2<f32>,
-    surroundings: Option<Surroundings>,
+    mut surroundings: Option<Surroundings>,
     roots: &[usize],
     settings: &AnalysisSettings,
     progress: &Progress,
 ) -> Result<Analysis> {
+    if let Some(pooling) = surroundings.as_mut().and_then(|given| given.pooling.take()) {
+        let bins = surroundings.expect("it held the pooling");
+        return through_pools(embedding, bins, &pooling, roots, settings, progress);
+    }
     let points = match settings.n_pcs {
         Some(count) => pca::of_dense(embedding, count.get())?.scores,
         None => embedding,
@@ -65,7 +73,7 @@ pub fn analyse(
         step => (None, step.as_ref()),
     };
     let by_consensus = |step: &DomainSettings| {
-        let Surroundings { positions, graph, states } =
+        let Surroundings { positions, graph, states, .. } =
             surroundings.ok_or(Error::internal("no positions"))?;
         let tissue = Tissue::new(positions, &graph, progress)?;
         progress.begin("Finding domains")?;
@@ -79,6 +87,46 @@ pub fn analyse(
     let Analysis { clustering, trajectory } = others?;
     let clustering = agreed?.or(clustering).map(|found| found.finish(points, progress));
     Ok(Analysis { clustering: clustering.transpose()?, trajectory })
+}
+
+/// Analyses the pools, and gives each bin its result.
+fn through_pools(
+    embedding: Array2<f32>,
+    bins: Surroundings,
+    pooling: &Pooling,
+    roots: &[usize],
+    settings: &AnalysisSettings,
+    progress: &Progress,
+) -> Result<Analysis> {
+    let (pools, of_bin) = (&pooling.pools, &pooling.pools.of_bin);
+    let of_pools = group_means(embedding.view(), of_bin, label_count(of_bin));
+    drop(embedding);
+    let (positions, states) =
+        (pools.positions(&bins.positions), Some(pools.shared(&pooling.states)));
+    let surroundings = Surroundings { positions, graph: bins.graph, states, pooling: None };
+    let mut root_pools = pick(of_bin, roots);
+    root_pools.sort_unstable();
+    root_pools.dedup();
+    let mut analysis = analyse(of_pools, Some(surroundings), &root_pools, settings, progress)?;
+
+    let tissue = Tissue::new(bins.positions, &GraphSettings::OF_BINS, progress)?;
+    let unpooling = Bins { pools, tissue: &tissue, progress };
+    if let Some(found) = &mut analysis.clustering {
+        let states = bins.states.ok_or(Error::internal("no states"))?;
+        (found.labels, found.confidence) =
+            unpooling.domains(&found.labels, &found.confidence, &states)?;
+    }
+    if let Some(Trajectory { pseudotime, root }) = &mut analysis.trajectory {
+        *pseudotime = unpooling.shares(pseudotime)?;
+        let candidates = roots.iter().copied().filter(|&bin| of_bin[bin] == *root);
+        *root = candidates
+            .min_by(|&a, &b| pseudotime[a].total_cmp(&pseudotime[b]))
+            .expect("its pool was a root");
+        pseudotime[*root] = 0.0;
+        let latest = pseudotime.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+        pseudotime.iter_mut().for_each(|time| *time /= latest);
+    }
+    Ok(analysis)
 }
 
 /// The steps that share one neighbour search in the embedding: the pSM, and the `plain` clusterings.

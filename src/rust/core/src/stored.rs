@@ -138,5 +138,14 @@ pub fn upgrade(preparation: OldPreparation, embedder: &OldEmbedder) -> Result<St
         anchors,
     });
     let embedder = embedder.upgrade().ok_or_else(Error::damaged_model)?;
-    Ok(Stages { graph, features, integration, familiarity: None, embedder, seed })
+    Ok(Stages {
+        graph,
+        features,
+        integration,
+        familiarity: None,
+        embedder,
+        pool_bins: false,
+        spatial_states: false,
+        seed,
+    })
 }

@@ -10,7 +10,7 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 
 /// What a cell gains, in nats, by having all its neighbours in its own domain. Tuned on labelled
 /// sections: with less, rims stay as domains, and with more, thin layers are merged away.
-const COHESION: f64 = 2.0;
+const COHESION: f64 = 2.75;
 
 /// A way to value the merging of two groups.
 pub(super) trait Linkage {

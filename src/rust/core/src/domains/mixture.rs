@@ -26,6 +26,8 @@ pub(super) struct Mixture {
     /// Components x dimensions.
     slopes: Array2<f32>,
     intercepts: Array1<f32>,
+    /// Components x dimensions.
+    means: Array2<f32>,
     /// The mean of the common term.
     baseline: f64,
 }
@@ -107,7 +109,18 @@ impl Mixture {
             baseline: -0.5 * (variances.ln().sum() + (precision * scatter).sum()),
             intercepts: intercepts.mapv(|value| value as f32),
             slopes: slopes.t().mapv(|value| value as f32),
+            means: means.t().mapv(|value| value as f32),
         })
+    }
+
+    /// Mahalanobis' distance between the means of two components.
+    pub fn separation(&self, a: usize, b: usize) -> f32 {
+        let gap = |rows: &Array2<f32>| &rows.row(a) - &rows.row(b);
+        gap(&self.slopes).dot(&gap(&self.means)).max(0.0).sqrt()
+    }
+
+    pub fn components(&self) -> usize {
+        self.slopes.nrows()
     }
 
     pub fn dims(&self) -> usize {

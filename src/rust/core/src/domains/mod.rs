@@ -1,5 +1,6 @@
 //! The last stage: domains, as clusters of the embedding, and their labels for new cells.
 
+mod bins;
 mod borders;
 mod consensus;
 mod labeller;
@@ -11,6 +12,8 @@ mod resolution;
 pub(crate) mod states;
 mod tree;
 
+pub(crate) use bins::Bins;
+pub use bins::Pooling;
 pub(crate) use consensus::by_consensus;
 pub use labeller::{Annotation, Labeller};
 pub(crate) use plain::from_embedding;

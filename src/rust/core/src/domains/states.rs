@@ -6,11 +6,16 @@
 use crate::math::dense::{matrix, select};
 use crate::math::distance::Panels;
 use crate::math::kmeans::{Points, assign};
+use crate::math::outliers::unusual_rows;
 use crate::math::parallel::{blocks, sum_in_order};
+use crate::math::pca;
 use crate::math::random::{Purpose, stream, subset};
+use crate::space::smoothing::smooth;
+use crate::space::{Tiles, Tiling, Tissue};
 use crate::{Progress, Result};
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView2, Axis, s};
 use rayon::prelude::*;
+use std::ops::Range;
 
 /// Codebooks: separate k-means, whose evidence is averaged. Six codes of five bits each are what
 /// fits one of R's integers.
@@ -24,14 +29,58 @@ const DIMS: usize = 20;
 /// About 300 for each code.
 const FITTED_CELLS: usize = 10_000;
 
+/// Steps of smoothing that tell what neighbours share from what they do not.
+const SMOOTHING: usize = 2;
+/// An axis is weighted by this power of the share of its deviation that smoothing leaves.
+const EMPHASIS: f32 = 1.5;
+
+/// The same, with half of the books along the axes that vary most in space. Cell types that are mixed
+/// alike everywhere would otherwise take up most codes. `scores` are in the layout's order.
+pub(crate) fn in_tissue(
+    scores: ArrayView2<f32>,
+    tissue: &Tissue,
+    seed: i32,
+    progress: &Progress,
+) -> Result<Vec<u32>> {
+    let tiling = Tiling { budget: FITTED_CELLS, cells_per_tile: 64, border: SMOOTHING };
+    let tiles = Tiles::sample(tissue, tiling, Vec::new(), &mut stream(seed, Purpose::Tiles, 2));
+    let own = select(scores, &tiles.cells);
+    let smoothed = smooth(own.clone(), &tiles.adjacency, SMOOTHING as f32, progress)?;
+    let pca::Components { mut projection, scores: shared } =
+        pca::of_dense(select(smoothed.view(), &tiles.core), DIMS)?;
+    let whole = projection.project(own.view()).std_axis(Axis(0), 0.0) + 1e-9;
+    projection.axes *=
+        &(shared.std_axis(Axis(0), 0.0) / whole).mapv(|share| share.min(1.0).powf(EMPHASIS));
+    let plain = codes(scores, 1..BOOKS / 2 + 1, seed, progress)?;
+    let spatial =
+        codes(projection.project(scores).view(), BOOKS / 2 + 1..BOOKS + 1, seed, progress)?;
+    Ok(plain
+        .into_iter()
+        .zip(spatial)
+        .map(|(plain, spatial)| plain << (BITS * BOOKS / 2) | spatial)
+        .collect())
+}
+
 /// The packed codes of each row of `scores`, whose leading columns matter most.
 pub(crate) fn of(scores: ArrayView2<f32>, seed: i32, progress: &Progress) -> Result<Vec<u32>> {
+    codes(scores, 1..BOOKS + 1, seed, progress)
+}
+
+fn codes(
+    scores: ArrayView2<f32>,
+    books: Range<usize>,
+    seed: i32,
+    progress: &Progress,
+) -> Result<Vec<u32>> {
     let scores = scores.slice(s![.., ..scores.ncols().min(DIMS)]);
-    let rows = subset(scores.nrows(), FITTED_CELLS, &mut stream(seed, Purpose::States, 0));
+    let mut rows = subset(scores.nrows(), FITTED_CELLS, &mut stream(seed, Purpose::States, 0));
+    if rows.len() < scores.nrows() {
+        rows.extend(unusual_rows(scores, FITTED_CELLS / 50, seed, progress)?);
+    }
     let subsample = select(scores, &rows);
     let (fitted, all) = (Points::new(subsample.view()), Panels::new(scores));
     let count = (rows.len() / CELLS_PER_CODE).clamp(2, CODES);
-    let books = (1..BOOKS + 1).into_par_iter().map(|book| {
+    let books = books.into_par_iter().map(|book| {
         let mut rng = stream(seed, Purpose::States, book);
         Ok(fitted.kmeans(count, 8, &mut rng, progress)?.centres)
     });

@@ -11,6 +11,9 @@ use super::trainer::{Draw, Network};
 use super::{Convolution, Embedder, Encoder, History, Layer, Trainer};
 use crate::Result;
 use crate::features::Values;
+use crate::math::dense::select;
+use crate::space::Tiles;
+use crate::space::smoothing::needed_steps;
 use candle_core::Tensor;
 use serde::Deserialize;
 use std::num::NonZeroUsize;
@@ -21,11 +24,25 @@ pub struct StdgccSettings {
     pub hidden: Vec<NonZeroUsize>,
     pub n_dims: NonZeroUsize,
     /// A cell's own weight in the graph, from 0 to 1.
-    pub lambda: f32,
+    /// Measured from the tissue when absent.
+    pub lambda: Option<f32>,
     pub variational: bool,
     pub contrast_weight: f32,
     pub reconstruction_weight: f32,
     pub kl_weight: f32,
+}
+
+/// The paper's own weight of a cell, which is also the least that is measured.
+const PAPER_LAMBDA: f32 = 0.8;
+
+/// The weight with which the four convolutions together smooth no more than the tissue needs.
+fn suited_lambda(values: &Values, tiles: &Tiles) -> f32 {
+    let Some(scores) = values.components() else { return PAPER_LAMBDA };
+    let steps = needed_steps(select(scores.view(), &tiles.cells).view(), &tiles.adjacency);
+    let degree = tiles.adjacency.entries.len() as f32 / tiles.cells.len() as f32;
+    // The share of a convolution that comes from the neighbours.
+    let share = (steps / 4.0).min(1.0) * degree / (degree + 1.0);
+    (degree * (1.0 - share) / (share + degree * (1.0 - share) + 1e-9)).max(PAPER_LAMBDA)
 }
 
 pub(super) fn learn(
@@ -34,7 +51,8 @@ pub(super) fn learn(
     trainer: &Trainer,
 ) -> Result<(Embedder, History)> {
     let Trainer { cells, device, progress, .. } = trainer;
-    let (edge_weight, own_weight) = (1.0 - settings.lambda, settings.lambda);
+    let own_weight = settings.lambda.unwrap_or_else(|| suited_lambda(values, &cells.tiles));
+    let edge_weight = 1.0 - own_weight;
     let graph = Graph::new(&cells.tiles.adjacency, edge_weight, own_weight, device)?;
     let inputs = inputs_of(values, &cells.tiles.cells, device, progress)?;
     let mut parameters = trainer.parameters();

@@ -133,7 +133,8 @@ fn the_sampled_penalty_depends_on_position() {
 #[test]
 fn the_denoisers_gradients_match_finite_differences() {
     let (progress, device) = (Progress::default(), &Device::Cpu);
-    let cells = LearningSet::draw(&tissue_at(uniform((60, 2), 1).mapv(f64::from)), usize::MAX, 1);
+    let cells =
+        LearningSet::draw(&tissue_at(uniform((60, 2), 1).mapv(f64::from)), usize::MAX, &[], 1);
     let schedule = settings!("epochs": 1, "learning_rate": 1.0, "min_epochs": 0);
     let trainer =
         Trainer { cells: &cells, schedule: &schedule, seed: 1, device, progress: &progress };

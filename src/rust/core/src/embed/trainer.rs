@@ -75,7 +75,7 @@ pub(super) fn check_finite(embedding: &Array2<f32>) -> Result<()> {
 fn diverged() -> Error {
     Error::input(
         "Training diverged: the loss or the embedding is no longer finite.",
-        "Lower `learning.rate`, and check that a layer named as logged data does not hold raw counts.",
+        "Lower `learning.rate`, and check `values`.",
     )
 }
 

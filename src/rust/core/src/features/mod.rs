@@ -8,17 +8,24 @@ mod depth;
 mod gene_sums;
 mod loess;
 mod normaliser;
+mod patterns;
+mod pooling;
 mod recovery;
 mod spatial_genes;
 mod structure;
+mod unusual;
 mod variable_genes;
 
 pub use counts::{CountMatrix, Counts, Scale, Source, Visitor};
 pub use depth::CountModel;
 pub(crate) use normaliser::GeneRows;
 pub use normaliser::Normaliser;
+pub(crate) use pooling::{Pooled, pool_size};
 pub use recovery::{Recovered, recover};
+pub use spatial_genes::Pattern;
+pub(crate) use spatial_genes::patterns;
 pub use structure::Structure;
+pub(crate) use unusual::unusual_places;
 
 use crate::math::dense::{correlation, product, symmetric_power};
 use crate::math::order::inverse;

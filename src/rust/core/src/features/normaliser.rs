@@ -12,7 +12,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// In counts of the median cell. A smaller one makes too much of the step from no count to one.
-const PSEUDOCOUNT: f64 = 3.0;
+const PSEUDOCOUNT: f64 = 8.0;
+/// It grows by this share of the average gene's count, below which a deep panel holds only background.
+const BACKGROUND: f64 = 0.3;
 
 /// Where a fit's genes are in one matrix.
 pub(crate) struct GeneRows {
@@ -74,7 +76,8 @@ impl Normaliser {
 
         let totals = totals(counts, &counted);
         let total = settings.scale_factor.unwrap_or_else(|| {
-            median(totals.iter().copied().filter(|&total| total > 0.0)).unwrap_or(1.0) / PSEUDOCOUNT
+            let usual = median(totals.iter().copied().filter(|&total| total > 0.0)).unwrap_or(1.0);
+            usual / (PSEUDOCOUNT + BACKGROUND * usual / candidates.len().max(1) as f64)
         });
         let factors: Vec<f64> = totals.iter().map(|&own| size_factor(own, total)).collect();
         let moments = |genes: &[usize]| {

@@ -23,7 +23,13 @@ pub struct Recovered {
 }
 
 /// `log_base` is the natural log of the base, or absent if the values are not logged.
-pub fn recover(counts: Counts, log_base: Option<f64>, progress: &Progress) -> Result<Recovered> {
+/// Values that `are_rounded` are no exact multiples, and their smallest is taken for one molecule.
+pub fn recover(
+    counts: Counts,
+    log_base: Option<f64>,
+    are_rounded: bool,
+    progress: &Progress,
+) -> Result<Recovered> {
     let unlog = |&value: &f64| log_base.map_or(value, |base| (value * base).exp_m1());
     let mut values = vec![0.0; (0..counts.cells()).map(|cell| counts.stored(cell).len()).sum()];
     let mut rest = &mut values[..];
@@ -34,7 +40,7 @@ pub fn recover(counts: Counts, log_base: Option<f64>, progress: &Progress) -> Re
         progress.check()?;
         let logged = &counts.matrix.values[counts.stored(cell)];
         own.iter_mut().zip(logged).for_each(|(value, logged)| *value = unlog(logged));
-        let unit = unit_of(own);
+        let unit = if are_rounded { smallest(own) } else { unit_of(own) };
         unit.inspect(|unit| own.iter_mut().for_each(|value| *value = (*value / unit).round()));
         Ok(unit)
     });
@@ -42,8 +48,12 @@ pub fn recover(counts: Counts, log_base: Option<f64>, progress: &Progress) -> Re
     Ok(Recovered { values, units })
 }
 
+fn smallest(values: &[f64]) -> Option<f64> {
+    values.iter().copied().filter(|&value| value > 0.0).reduce(f64::min)
+}
+
 fn unit_of(values: &[f64]) -> Option<f64> {
-    let smallest = values.iter().copied().filter(|&value| value > 0.0).reduce(f64::min)?;
+    let smallest = smallest(values)?;
     let is_whole =
         |count: f64| (count - count.round()).abs() <= TOLERANCE.max(RELATIVE_TOLERANCE * count);
     let mut units = (1..=MAX_SMALLEST_COUNT).map(|count| smallest / f64::from(count));
@@ -64,7 +74,7 @@ mod tests {
     fn recovered(values: &Array2<f64>, log_base: Option<f64>) -> Recovered {
         let (matrix, columns) = (Columns::new(values), Vec::from_iter(0..values.nrows()));
         let counts = Counts { matrix: matrix.matrix(), columns: &columns };
-        recover(counts, log_base, &Progress::default()).unwrap()
+        recover(counts, log_base, false, &Progress::default()).unwrap()
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The genes with a spatial pattern, by Geary's autocorrelation.
 
 use super::variable_genes::highest;
+use super::{Counts, FeatureSettings, Normaliser};
 use crate::math::order::groups;
 use crate::math::parallel::{blocks, sum_in_order};
 use crate::math::residuals::Residuals;
@@ -27,6 +28,38 @@ pub(super) fn choose(
     let standard_error = (2.0 / adjacency.entries.len() as f64).sqrt();
     let clear = scores.iter().filter(|&&score| score > 2.0 * standard_error).count();
     Ok(highest(genes, |gene| scores[gene], wanted.min(clear.max(MIN_GENES))))
+}
+
+pub struct Pattern {
+    /// One less Geary's C, by which a fit ranks the genes.
+    pub statistic: f64,
+    /// In standard errors.
+    pub evidence: f64,
+    /// The share of the cells that have the gene.
+    pub detected: f64,
+}
+
+/// Of every gene. `counts` are those of the `cells`.
+pub(crate) fn patterns(
+    counts: Counts,
+    cells: &LearningSet,
+    settings: &FeatureSettings,
+    progress: &Progress,
+) -> Result<Vec<Pattern>> {
+    let (genes, adjacency) = (Vec::from_iter(0..counts.matrix.genes), &cells.tiles.adjacency);
+    let (normaliser, rows) = Normaliser::learn(counts, cells, Some(&genes), settings, progress)?;
+    progress.begin("Testing genes")?;
+    let values = normaliser.apply(counts, &rows, progress)?;
+    let statistics = autocorrelations(&values, adjacency, &cells.batches, progress)?;
+    let evidence =
+        super::patterns::evidence(counts, adjacency, &cells.layout.sample_ranges(), progress)?;
+    let detections = counts.gene_sums(progress, |_, _, _| [1.0])?;
+    let pattern = |gene: usize| Pattern {
+        statistic: statistics[gene],
+        evidence: evidence[gene],
+        detected: detections[gene][0] / counts.cells() as f64,
+    };
+    Ok(genes.into_iter().map(pattern).collect())
 }
 
 /// One less Geary's C: how much less neighbours differ than any two cells of a batch. Each cell

@@ -7,7 +7,7 @@ fn prepared(dense: &Array2<f64>, settings: &FeatureSettings) -> Result<(Vec<usiz
     let matrix = Columns::new(dense);
     let counts = Counts { matrix: matrix.matrix(), columns };
     // Only the spatial rule reads the cells' graph.
-    let cells = LearningSet::draw(&grid(2), usize::MAX, 1);
+    let cells = LearningSet::draw(&grid(2), usize::MAX, &[], 1);
     let (normaliser, rows) = Normaliser::learn(counts, &cells, None, settings, &progress)?;
     let values = normaliser.apply(counts, &rows, &progress)?.values;
     Ok((rows.chosen.into_iter().flatten().collect(), values))

@@ -6,6 +6,7 @@ pub(crate) mod kmeans;
 pub(crate) mod landmarks;
 pub(crate) mod neighbours;
 pub(crate) mod order;
+pub(crate) mod outliers;
 pub(crate) mod parallel;
 pub(crate) mod pca;
 pub(crate) mod propagate;

@@ -23,6 +23,7 @@ pub(crate) enum Purpose {
     Walks,
     Structure,
     Sketch,
+    Outliers,
 }
 
 /// `index` tells apart the parallel tasks of one step.

@@ -3,16 +3,22 @@
 //! [`embed`] is the only place that knows the order of the stages. A fit learns each stage just
 //! before it is applied, and a prediction takes each from a model.
 
-use crate::domains::{Annotation, Labeller, states};
+mod pooled;
+
+use crate::domains::{Annotation, Labeller, Pooling, states};
 use crate::embed::nn::Hardware;
 use crate::embed::{Embedder, History, NetworkSettings, Schedule, Trainer};
-use crate::features::{FeatureSettings, Features, GeneRows, Source, Structure, Values};
+use crate::features::{
+    FeatureSettings, Features, GeneRows, Pattern, Source, Structure, Values, patterns,
+    unusual_places,
+};
 use crate::integrate::{Familiarity, Integration};
 use crate::math::order::{inverse, pick};
 use crate::space::{GraphSettings, LearningSet, Positions, Tissue};
 use crate::{Error, Progress, Result};
 use candle_core::Device;
 use ndarray::{Array2, ArrayView2};
+use pooled::SparseBins;
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroUsize;
 
@@ -23,6 +29,8 @@ pub struct FitSettings {
     pub features: FeatureSettings,
     /// Whether to shift the batches' components onto each other.
     pub correct_batches: bool,
+    /// Whether bins with few counts are pooled. It needs components.
+    pub pool_bins: bool,
     pub network: NetworkSettings,
     pub schedule: Schedule,
     /// Learn from tiles of about this many cells in all; from every cell when absent.
@@ -40,6 +48,10 @@ pub struct Stages {
     /// Fits of formats 1 and 2 have none, and label every cell.
     pub familiarity: Option<Familiarity>,
     pub embedder: Embedder,
+    /// Whether new bins with few counts are pooled.
+    pub pool_bins: bool,
+    /// Whether states favour the axes that vary in space. Models of format 1 had them plain.
+    pub spatial_states: bool,
     pub seed: i32,
 }
 
@@ -60,15 +72,23 @@ pub struct Cells {
     pub states: Option<Vec<u32>>,
     /// In a prediction: from 1 for a cell like the fitted tissue, to 0 for one like none of it.
     pub likeness: Option<Vec<f64>>,
+    /// Where the cells are bins that were pooled.
+    pub pooling: Option<Pooling>,
 }
 
 pub struct Embedded {
     pub cells: Cells,
     /// As they were applied to these cells.
     pub stages: Stages,
-    /// The row in the counts of each of the features' genes.
-    pub genes: Vec<Option<usize>>,
+    gene_rows: GeneRows,
     pub mean_neighbours: f64,
+}
+
+impl Embedded {
+    /// The row in the counts of each of the features' genes.
+    pub fn genes(&self) -> Vec<Option<usize>> {
+        self.gene_rows.chosen.clone()
+    }
 }
 
 pub struct Fit {
@@ -80,27 +100,73 @@ pub struct Fit {
     pub structure: Option<Structure>,
 }
 
-/// Genes in `chosen`, which ascend, replace the variable ones.
+/// Up to this part of the budget again goes to unusual neighbourhoods.
+const UNUSUAL_SHARE: usize = 8;
+
+/// What to learn from, where that is not left to the fit.
+#[derive(Clone, Copy, Default)]
+pub struct Focus<'a> {
+    /// These genes, which ascend, replace the variable ones.
+    pub genes: Option<&'a [usize]>,
+    /// Whether each cell is learnt from. The others are still embedded, and are still neighbours.
+    pub cells: Option<&'a [bool]>,
+}
+
 pub fn fit(
     counts: &dyn Source,
     positions: Positions,
-    chosen: Option<&[usize]>,
+    focus: Focus,
     settings: &FitSettings,
     hardware: &Hardware,
     progress: &Progress,
 ) -> Result<Fit> {
-    let tissue = Tissue::new(positions, &settings.graph, progress)?;
+    let FitSettings { graph, pool_bins, seed, .. } = *settings;
+    let bins = SparseBins::find(counts, &positions, pool_bins, progress)?;
+    let (counts, units) = SparseBins::units(bins.as_ref(), counts, &positions);
+    let tissue = Tissue::new(units, &graph, progress)?;
     let budget = settings.sample_size.map_or(usize::MAX, NonZeroUsize::get);
-    let cells = LearningSet::draw(&tissue, budget, settings.seed);
-    let (device, seed) = (&hardware.device, settings.seed);
-    let run = Run { counts, tissue: &tissue, graph: settings.graph, seed, device, progress };
-    let mut learner = Learner { settings, chosen, cells: &cells, history: None, structure: None };
+    let cells = if let Some(is_inside) = focus.cells {
+        let is_inside =
+            bins.as_ref().map_or_else(|| is_inside.to_vec(), |bins| bins.pools.shared(is_inside));
+        LearningSet::within(&tissue, &pick(&is_inside, &tissue.layout.order), budget)?
+    } else if tissue.layout.order.len() > budget {
+        let places = budget / UNUSUAL_SHARE / LearningSet::CELLS_PER_PLACE;
+        let unusual = unusual_places(counts, &tissue.layout, places, seed, progress)?;
+        LearningSet::draw(&tissue, budget, &unusual, seed)
+    } else {
+        LearningSet::draw(&tissue, budget, &[], seed)
+    };
+    let run =
+        Run { counts, tissue: &tissue, graph, pool_bins, seed, device: &hardware.device, progress };
+    let mut learner =
+        Learner { settings, chosen: focus.genes, cells: &cells, history: None, structure: None };
+    let mut embedded = embed(&mut learner, &run)?;
+    bins.map(|bins| bins.unpool(positions, &mut embedded, None, progress)).transpose()?;
     Ok(Fit {
-        embedded: embed(&mut learner, &run)?,
+        embedded,
         history: learner.history.ok_or(Error::internal("no network was trained"))?,
         learning_cells: cells.tiles.core.len(),
         structure: learner.structure,
     })
+}
+
+/// Every gene's spatial pattern, as a fit with these settings would measure it in all cells.
+pub fn gene_patterns(
+    counts: &dyn Source,
+    positions: Positions,
+    settings: &FitSettings,
+    progress: &Progress,
+) -> Result<Vec<Pattern>> {
+    let bins = SparseBins::find(counts, &positions, settings.pool_bins, progress)?;
+    let (counts, units) = SparseBins::units(bins.as_ref(), counts, &positions);
+    let tissue = Tissue::new(units, &settings.graph, progress)?;
+    let (cells, mut found) =
+        (LearningSet::draw(&tissue, usize::MAX, &[], settings.seed), Vec::new());
+    counts.visit(&cells.layout.order, &mut |counts| {
+        found = patterns(counts, &cells, &settings.features, progress)?;
+        Ok(())
+    })?;
+    Ok(found)
 }
 
 impl Model {
@@ -113,17 +179,22 @@ impl Model {
         correct_batches: bool,
         progress: &Progress,
     ) -> Result<(Embedded, Annotation)> {
-        let Stages { graph, seed, .. } = self.stages;
+        let Stages { graph, pool_bins, seed, .. } = self.stages;
         if genes.len() != self.stages.features.normaliser.deviations.len() {
             return Err(Error::damaged_model());
         }
-        let tissue = Tissue::new(positions, &graph, progress)?;
-        let run = Run { counts, tissue: &tissue, graph, seed, device: &Device::Cpu, progress };
-        let embedded =
+        let bins = SparseBins::find(counts, &positions, pool_bins, progress)?;
+        let (counts, units) = SparseBins::units(bins.as_ref(), counts, &positions);
+        let tissue = Tissue::new(units, &graph, progress)?;
+        let run =
+            Run { counts, tissue: &tissue, graph, pool_bins, seed, device: &Device::Cpu, progress };
+        let mut embedded =
             embed(&mut Predictor { stages: &self.stages, genes, correct_batches }, &run)?;
         let Cells { embedding, states, .. } = &embedded.cells;
-        let annotation =
+        let mut annotation =
             self.labeller.apply(embedding.view(), states.as_deref(), &tissue, seed, progress)?;
+        bins.map(|bins| bins.unpool(positions, &mut embedded, Some(&mut annotation), progress))
+            .transpose()?;
         Ok((embedded, annotation))
     }
 }
@@ -133,6 +204,7 @@ struct Run<'a> {
     counts: &'a dyn Source,
     tissue: &'a Tissue,
     graph: GraphSettings,
+    pool_bins: bool,
     seed: i32,
     device: &'a Device,
     progress: &'a Progress,
@@ -146,10 +218,14 @@ trait StageSource {
     fn features(&mut self, run: &Run) -> Result<(Features, GeneRows, Option<Familiarity>)>;
     fn integration(&self, scores: ArrayView2<f32>, run: &Run) -> Result<Option<Integration>>;
     fn embedder(&mut self, values: &Values, run: &Run) -> Result<Embedder>;
+
+    fn has_spatial_states(&self) -> bool {
+        true
+    }
 }
 
 fn embed<S: StageSource>(source: &mut S, run: &Run) -> Result<Embedded> {
-    let Run { counts, tissue, graph, seed, device, progress } = *run;
+    let Run { counts, tissue, graph, pool_bins, seed, device, progress } = *run;
     let (features, gene_rows, familiarity) = source.features(run)?;
     let mut cells = features.apply(counts, &gene_rows, &tissue.layout, S::PREDICTS, progress)?;
     let agreement = |cells: &[usize]| features.agreement(counts, cells, &gene_rows, progress);
@@ -165,7 +241,11 @@ fn embed<S: StageSource>(source: &mut S, run: &Run) -> Result<Embedded> {
 
     let embedder = source.embedder(&cells.values, run)?;
     let places = inverse(&tissue.layout.order);
-    let states = cells.values.components().map(|scores| states::of(scores.view(), seed, progress));
+    let spatial_states = source.has_spatial_states();
+    let states = cells.values.components().map(|scores| match spatial_states {
+        true => states::in_tissue(scores.view(), tissue, seed, progress),
+        false => states::of(scores.view(), seed, progress),
+    });
     let is_grounded =
         |&place: &usize| cells.has_counts[place] && !tissue.adjacency.row(place).is_empty();
     Ok(Embedded {
@@ -174,9 +254,19 @@ fn embed<S: StageSource>(source: &mut S, run: &Run) -> Result<Embedded> {
             embedding: embedder.apply(&cells.values, tissue, device, progress)?,
             grounded: places.iter().map(is_grounded).collect(),
             likeness: likeness.transpose()?.map(|likeness| pick(&likeness, &places)),
+            pooling: None,
         },
-        stages: Stages { graph, features, integration, familiarity, embedder, seed },
-        genes: gene_rows.chosen,
+        stages: Stages {
+            graph,
+            features,
+            integration,
+            familiarity,
+            embedder,
+            pool_bins,
+            spatial_states,
+            seed,
+        },
+        gene_rows,
         mean_neighbours: tissue.adjacency.entries.len() as f64 / places.len() as f64,
     })
 }
@@ -241,6 +331,10 @@ impl StageSource for Predictor<'_> {
 
     fn embedder(&mut self, _: &Values, _: &Run) -> Result<Embedder> {
         Ok(self.stages.embedder.clone())
+    }
+
+    fn has_spatial_states(&self) -> bool {
+        self.stages.spatial_states
     }
 }
 

@@ -36,10 +36,17 @@ fn fitted(network: &Value, schedule: Value, progress: &Progress) -> Result<Fit> 
         "features": {"min_cells": 3, "scale_factor": 100.0, "gene_rule": "cell_ranger", "n_features": 120,
             "input_pcs": (network["name"] == "denoiser").then_some(12), "correct_depth": network["name"] == "denoiser"},
         "graph": {"graph": "alpha", "k": 15}, "network": network, "schedule": schedule, "seed": 3,
-        "correct_batches": true
+        "correct_batches": true, "pool_bins": false
     );
     let (columns, hardware) = (Columns::new(&counts(1)), Hardware::open(DeviceChoice::Cpu)?);
-    fit(&columns.matrix(), grid_positions(SIDE, 1), None, &settings, &hardware, progress)
+    fit(
+        &columns.matrix(),
+        grid_positions(SIDE, 1),
+        Focus::default(),
+        &settings,
+        &hardware,
+        progress,
+    )
 }
 
 fn briefly(network: &Value) -> Result<Fit> {
@@ -121,8 +128,9 @@ fn model_of(embedded: Embedded) -> (Model, Vec<Option<usize>>) {
     let labels = (0..CELLS).map(band).collect();
     let known = Annotation { labels, confidence: vec![1.0; CELLS], psm: vec![0.5; CELLS] };
     let labeller = Labeller::learn(embedded.cells.embedding.view(), &known, true, 1).unwrap();
+    let genes = embedded.genes();
     let bytes = Model { stages: embedded.stages, labeller }.to_bytes().unwrap();
-    (Model::from_bytes(&bytes).unwrap(), embedded.genes)
+    (Model::from_bytes(&bytes).unwrap(), genes)
 }
 
 fn predict(model: &Model, counts: &Array2<f64>, genes: &[Option<usize>]) -> (Cells, Annotation) {

@@ -11,6 +11,8 @@ use std::num::NonZeroUsize;
 
 /// A radius that gives more was meant in another unit, and its graph would exhaust the memory.
 const MAX_MEAN_NEIGHBOURS: usize = 1000;
+/// Less than the step from one ring of a square or hexagonal grid to the next.
+const NEARLY: f64 = 1.17;
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,6 +20,8 @@ pub enum GraphKind {
     Alpha,
     Knn,
     Radius,
+    /// The `k` nearest, and any others that are nearly as near. On a grid, those are whole rings.
+    Near,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -27,6 +31,12 @@ pub struct GraphSettings {
     pub k: NonZeroUsize,
     /// In the unit of the coordinates; derived from `k` when absent.
     pub radius: Option<f64>,
+}
+
+impl GraphSettings {
+    /// The graph of pooled bins. The user's own settings are for that of the pools.
+    pub(crate) const OF_BINS: Self =
+        Self { graph: GraphKind::Near, k: NonZeroUsize::new(6).unwrap(), radius: None };
 }
 
 impl Layout {
@@ -69,6 +79,12 @@ fn sample_graph(
         }
         GraphKind::Knn => Csr::from_rows(shape, progress, |cell, entries| {
             entries.extend(search.nearest(cell, k).into_iter().map(|(other, _)| edge(other)));
+        }),
+        GraphKind::Near => Csr::from_rows(shape, progress, |cell, entries| {
+            let nearest = search.nearest(cell, 2 * k);
+            let reach = nearest[..k.min(nearest.len())].last().map_or(0.0, |last| NEARLY * last.1);
+            entries
+                .extend(nearest.iter().filter(|other| other.1 <= reach).map(|other| edge(other.0)));
         }),
         GraphKind::Radius => {
             let radius = radius.unwrap_or_else(|| search.radius_holding(k));

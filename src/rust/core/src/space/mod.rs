@@ -4,6 +4,7 @@ mod alpha;
 mod graph;
 mod layout;
 mod overlap;
+mod pools;
 mod search;
 pub(crate) mod smoothing;
 mod tiles;
@@ -11,6 +12,7 @@ mod tiles;
 pub use graph::{GraphKind, GraphSettings};
 pub use layout::Layout;
 pub use overlap::Probe;
+pub use pools::Pools;
 pub(crate) use tiles::{LearningSet, Tiles, Tiling};
 
 use crate::math::order::pick;
@@ -20,6 +22,7 @@ use layout::Point;
 use ndarray::Array2;
 
 /// The cells as the caller lists them.
+#[derive(Clone)]
 pub struct Positions {
     /// Cells x 2 or cells x 3, and finite.
     pub coordinates: Array2<f64>,

@@ -4,7 +4,7 @@ use super::{Layout, Tissue};
 use crate::math::order::pick;
 use crate::math::random::{Generator, Purpose, stream, subset};
 use crate::math::sparse::{Csr, Entry};
-use std::ops::Range;
+use crate::{Error, Result};
 
 /// How many cells to sample, and in what pieces.
 #[derive(Clone, Copy)]
@@ -28,20 +28,35 @@ pub(crate) struct Tiles {
 
 impl Tiles {
     /// A run of cells along the layout's curve is a compact tile; one is drawn from each equal
-    /// stretch of the curve. A tissue within the budget is taken whole.
-    pub fn sample(adjacency: &Csr, tiling: Tiling, rng: &mut Generator) -> Self {
-        let Tiling { budget, cells_per_tile: tile, border } = tiling;
-        let cells = adjacency.rows();
+    /// stretch of a sample's curve. Every sample has a tile, if a smaller one, and the `wanted`
+    /// cells are added. A tissue within the budget is taken whole.
+    pub fn sample(
+        tissue: &Tissue,
+        tiling: Tiling,
+        wanted: Vec<usize>,
+        rng: &mut Generator,
+    ) -> Self {
+        let Tiling { budget, cells_per_tile, border } = tiling;
+        let (cells, samples) = (tissue.adjacency.rows(), tissue.layout.sample_ranges());
         if cells <= budget {
-            return Self::around(adjacency, (0..cells).collect(), 0);
+            return Self::around(&tissue.adjacency, (0..cells).collect(), 0);
         }
-        let count = budget.div_ceil(tile);
-        let draw = |stretch: usize| -> Range<usize> {
-            let (start, end) = (stretch * cells / count, (stretch + 1) * cells / count);
-            let first = start + subset((end - start).saturating_sub(tile) + 1, 1, rng)[0];
-            first..end.min(first + tile)
-        };
-        Self::around(adjacency, (0..count).flat_map(draw).collect(), border)
+        let mut core = wanted;
+        for sample in &samples {
+            // Half of the budget goes by size, and half to all samples alike.
+            let share = (budget * sample.len() / cells + budget / samples.len()).div_ceil(2);
+            let count = share.min(sample.len()).div_ceil(cells_per_tile);
+            let tile = share.div_ceil(count);
+            for stretch in 0..count {
+                let [start, end] =
+                    [stretch, stretch + 1].map(|part| sample.start + part * sample.len() / count);
+                let first = start + subset((end - start).saturating_sub(tile) + 1, 1, rng)[0];
+                core.extend(first..end.min(first + tile));
+            }
+        }
+        core.sort_unstable();
+        core.dedup();
+        Self::around(&tissue.adjacency, core, border)
     }
 
     /// The `core` cells, which ascend, and those within `hops` edges.
@@ -87,12 +102,42 @@ pub(crate) struct LearningSet {
 impl LearningSet {
     /// About 16 cells across, so that most of a tile's cells are not on its rim.
     const CELLS_PER_TILE: usize = 256;
+    /// The cells that are taken around an unusual place.
+    pub const CELLS_PER_PLACE: usize = 64;
     /// SpaceFlow's networks read a cell's neighbours, and theirs.
     const BORDER: usize = 2;
 
-    pub fn draw(tissue: &Tissue, budget: usize, seed: i32) -> Self {
+    /// The `unusual` places in the layout are taken besides the budget.
+    pub fn draw(tissue: &Tissue, budget: usize, unusual: &[usize], seed: i32) -> Self {
+        let (reach, cells) = (Self::CELLS_PER_PLACE / 2, tissue.adjacency.rows());
+        let around =
+            unusual.iter().flat_map(|place| place.saturating_sub(reach)..cells.min(place + reach));
         let tiling = Tiling { budget, cells_per_tile: Self::CELLS_PER_TILE, border: Self::BORDER };
-        let tiles = Tiles::sample(&tissue.adjacency, tiling, &mut stream(seed, Purpose::Tiles, 0));
+        let tiles =
+            Tiles::sample(tissue, tiling, around.collect(), &mut stream(seed, Purpose::Tiles, 0));
+        Self::of(tissue, tiles)
+    }
+
+    /// Of one region only. Its rim is left out if enough remains, since cells there are often part
+    /// of the next region, and would pass for structure within this one.
+    pub fn within(tissue: &Tissue, is_inside: &[bool], budget: usize) -> Result<Self> {
+        let region: Vec<usize> = (0..is_inside.len()).filter(|&cell| is_inside[cell]).collect();
+        let is_interior =
+            |&cell: &usize| tissue.adjacency.row(cell).iter().all(|edge| is_inside[edge.index()]);
+        let interior: Vec<usize> = region.iter().copied().filter(is_interior).collect();
+        let cells = if 2 * interior.len() >= region.len() { interior } else { region };
+        let tiles = cells.chunks(Self::CELLS_PER_TILE).step_by(cells.len().div_ceil(budget).max(1));
+        let tiles = Tiles::around(&tissue.adjacency, tiles.flatten().copied().collect(), 0);
+        if tiles.adjacency.entries.is_empty() {
+            return Err(Error::input(
+                "No two cells of the domain are neighbours.",
+                "Choose a larger domain.",
+            ));
+        }
+        Ok(Self::of(tissue, tiles))
+    }
+
+    fn of(tissue: &Tissue, tiles: Tiles) -> Self {
         Self {
             layout: tissue.layout.select(&tiles.cells),
             batches: pick(&tissue.batches, &tiles.cells),

@@ -4,7 +4,8 @@ use crate::domains::merging::{Merged, Potts, merge_down};
 use crate::domains::mixture::{Fitting, Mixture};
 use crate::math::dense::select;
 use crate::math::kmeans::Points;
-use crate::math::order::pick;
+use crate::math::order::{inverse, pick};
+use crate::math::outliers::unusual_rows;
 use crate::math::pca::{self, Projection};
 use crate::math::random::{Purpose, stream};
 use crate::space::{Tiles, Tiling, Tissue};
@@ -15,15 +16,17 @@ use std::ops::RangeInclusive;
 
 /// A mixture sees this many leading components of the embedding. How many hold signal differs
 /// between tissues, so the mixtures hedge over a range.
-const DIMS: RangeInclusive<usize> = 6..=20;
+pub(super) const DIMS: RangeInclusive<usize> = 8..=24;
 /// Components are divided by this power of their deviation. At 0 the k-means start would hear only
 /// the strongest, and at 1 it would hear noise as loudly.
-const WHITENING: f32 = 0.5;
+const WHITENING: f32 = 0.35;
 /// The ridge keeps a mixture from splitting along an axis with almost no spread. The tolerance is
 /// loose, since the consensus evens out what one mixture leaves unfinished.
 const FITTING: Fitting = Fitting { ridge: 0.03, tolerance: 2e-3 };
 /// Cells in a tile of the subsample: few, to cover the tissue, and enough to hold some edges.
 const CELLS_PER_TILE: usize = 16;
+/// Up to one unusual cell is added for this many of the budget.
+const UNUSUAL_SHARE: usize = 40;
 
 pub(super) struct Subsample {
     pub tiles: Tiles,
@@ -44,10 +47,21 @@ impl Subsample {
         tissue: &Tissue,
         budget: usize,
         seed: i32,
+        progress: &Progress,
     ) -> Result<Self> {
+        let order = &tissue.layout.order;
+        let mut unusual = Vec::new();
+        if order.len() > budget {
+            let leading = embedding.slice(s![.., ..embedding.ncols().min(*DIMS.end())]);
+            let rows = unusual_rows(leading, budget / UNUSUAL_SHARE, seed, progress)?;
+            // With their neighbours, so that they have borders as other cells do.
+            let places = pick(&inverse(order), &rows);
+            let near = places.iter().flat_map(|&cell| tissue.adjacency.row(cell));
+            unusual = near.map(|edge| edge.index()).chain(places.iter().copied()).collect();
+        }
         let tiling = Tiling { budget, cells_per_tile: CELLS_PER_TILE, border: 0 };
-        let tiles = Tiles::sample(&tissue.adjacency, tiling, &mut stream(seed, Purpose::Tiles, 1));
-        let points = select(embedding, &pick(&tissue.layout.order, &tiles.cells));
+        let tiles = Tiles::sample(tissue, tiling, unusual, &mut stream(seed, Purpose::Tiles, 1));
+        let points = select(embedding, &pick(order, &tiles.cells));
         let pca::Components { mut projection, scores } = pca::of_dense(points, *DIMS.end())?;
         let deviations = scores.std_axis(Axis(0), 0.0);
         let floor = (1e-4 * deviations[0]).max(1e-20);
@@ -66,7 +80,7 @@ impl Subsample {
 }
 
 pub(super) struct Member {
-    mixture: Mixture,
+    pub mixture: Mixture,
     /// How its components became its domains.
     pub merged: Merged,
 }
@@ -76,12 +90,13 @@ impl Member {
     pub fn learn(
         cells: &Subsample,
         index: usize,
+        dims: RangeInclusive<usize>,
         components: RangeInclusive<usize>,
         domains: usize,
         progress: &Progress,
     ) -> Result<Self> {
         let mut rng = stream(cells.seed, Purpose::Clustering, index + 1);
-        let dims = rng.random_range(DIMS).min(cells.rows.ncols());
+        let dims = rng.random_range(dims).min(cells.rows.ncols());
         let count = rng.random_range(components).min(cells.rows.nrows());
         let (rows, columns) =
             (cells.rows.slice(s![.., ..dims]), cells.columns.slice(s![..dims, ..]));

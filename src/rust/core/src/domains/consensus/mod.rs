@@ -19,7 +19,7 @@ use crate::math::pca::Projection;
 use crate::math::random::{Purpose, stream};
 use crate::space::Tissue;
 use crate::{Progress, Result};
-use member::{Member, Subsample};
+use member::{DIMS, Member, Subsample};
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 use std::ops::RangeInclusive;
@@ -49,12 +49,12 @@ pub(crate) fn by_consensus(
     let order = &tissue.layout.order;
     let states = pick(states, order);
     let budget = budget.max(MIN_CELLS_PER_DOMAIN * settings.wanted().unwrap_or(0));
-    let subsample = Subsample::draw(embedding, &states, tissue, budget, seed)?;
+    let subsample = Subsample::draw(embedding, &states, tissue, budget, seed, progress)?;
     let (wanted, evidence) = match settings.wanted() {
         Some(wanted) => (wanted, None),
         None => {
-            let scores = evidence::score_numbers(&subsample, progress)?;
-            (2 + largest(&scores[1..]), Some(scores))
+            let evidence = evidence::weigh(&subsample, progress)?;
+            (evidence.chosen, Some(evidence.scores))
         }
     };
     let (consensus, subsample_labels) =
@@ -120,9 +120,10 @@ impl Consensus {
         progress: &Progress,
     ) -> Result<(Self, Vec<usize>)> {
         let components = domains + SPARE.start()..=domains + SPARE.end();
-        let members = (0..mixtures.min(MAX_MEMBERSHIPS / domains).max(1))
-            .into_par_iter()
-            .map(|index| Member::learn(subsample, index, components.clone(), domains, progress));
+        let members =
+            (0..mixtures.min(MAX_MEMBERSHIPS / domains).max(1)).into_par_iter().map(|index| {
+                Member::learn(subsample, index, DIMS, components.clone(), domains, progress)
+            });
         let ensemble = Ensemble { members: members.collect::<Result<_>>()?, domains };
 
         let parts: Vec<_> = subsample.columns.axis_chunks_iter(Axis(1), BLOCK).collect();

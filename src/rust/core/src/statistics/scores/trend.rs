@@ -12,6 +12,8 @@ pub struct TrendScore {
     /// Of the gene's share of a cell's counts with the number's rank, within samples. Cells count
     /// by their depth.
     pub correlation: f64,
+    /// Pearson's chi-square of the cells about their samples' means.
+    pub chi_square: f64,
     pub detected: f64,
 }
 
@@ -45,13 +47,14 @@ pub fn of_trend(
     let genes = (0..values.genes).into_par_iter().map(|gene| {
         progress.check()?;
         let mut sums = vec![Sums::<GeneSums>::default(); samples];
-        let (mut tile_counts, mut spread, mut detected) = (vec![0.0; samples * tiles], 0.0, 0.0);
+        let (mut tile_counts, mut spreads) = (vec![0.0; samples * tiles], vec![0.0; samples]);
+        let (mut spread, mut chi_square, mut detected) = (0.0, 0.0, 0.0);
         values.entries(gene).for_each(|(value, cell)| {
             let (count, depth, along) = (values.count(value, cell), depths[cell], covariate[cell]);
             sums[design.samples[cell]].plain.add(count, depth);
             sums[design.samples[cell]].weighted.add(along * count, along * depth);
             tile_counts[tile_of(cell)] += along * count;
-            spread += count * count / depth;
+            spreads[design.samples[cell]] += count * count / depth;
             detected += 1.0;
         });
         let (mut evidence, mut covariate_spread) = (Evidence::default(), 0.0);
@@ -67,13 +70,14 @@ pub fn of_trend(
             evidence.sandwich += own.weighted.squared_excess(depths.weighted, rate);
             evidence.pooled +=
                 own.plain.squared_excess(depths.plain, rate) * information / depths.plain.sum;
-            spread -= rate * own.plain.sum;
+            spread += spreads[sample] - rate * own.plain.sum;
+            chi_square += spreads[sample] / rate - own.plain.sum;
             covariate_spread += information;
         }
         let score = evidence.take_score();
         let scale = (spread * covariate_spread).sqrt();
         let correlation = if scale > 0.0 { (score.excess / scale).clamp(-1.0, 1.0) } else { 0.0 };
-        Ok(TrendScore { score, correlation, detected })
+        Ok(TrendScore { score, correlation, chi_square, detected })
     });
     genes.collect()
 }
