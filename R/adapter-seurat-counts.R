@@ -3,50 +3,57 @@
 # Other tools leave their own assay as the default.
 raw_assay <- function(object, context) {
   name <- SeuratObject::DefaultAssay(object)
-  if (length(object@assays) == 1 || !is_derived(name, object)) {
-    if (inherits(object@assays[[name]], "SCTAssay")) {
-      note(context, "corrected_counts", "Using the corrected counts of {.val {name}}, since the raw ones are gone.")
-    }
-    return(name)
+  source <- if (length(object@assays) > 1 && is_derived(name, object)) source_assay(name, object)
+  if (!is.null(source)) {
+    note(context, "raw_assay", "Using the assay {.val {source}}, from which {.val {name}} seems to be derived.")
+  } else if (inherits(object@assays[[name]], "SCTAssay")) {
+    note(context, "corrected_counts", "Using the corrected counts of {.val {name}}, since the raw ones are gone.")
   }
+  source %||% name
+}
+
+# The assay that a derived one was made from, if it is still there.
+source_assay <- function(name, object) {
   own <- object@assays[[name]]
   has_cells <- function(other) any(colnames(own) %in% colnames(object@assays[[other]]))
   others <- Filter(function(other) has_cells(other) && !is_derived(other, object), setdiff(names(object@assays), name))
-  if (length(others) == 0) {
-    return(name)
-  }
   genes <- lapply(object@assays[others], rownames)
-  named <- if (inherits(own, "SCTAssay")) unlist(lapply(own@SCTModel.list, methods::slot, "umi.assay"))
   shared <- vapply(genes, function(names) sum(names %in% rownames(own)), 0L)
-  source <- others[order(!others %in% named, -shared, -lengths(genes))[1]]
-  note(context, "raw_assay", "Using the assay {.val {source}}, since the default {.val {name}} seems derived from it.")
-  source
+  # An assay of other features, such as antibodies, is no source of genes.
+  is_possible <- if (summarises_cells(name, object)) lengths(genes) > nrow(own) else shared > 0
+  named <- if (inherits(own, "SCTAssay")) unlist(lapply(own@SCTModel.list, methods::slot, "umi.assay"))
+  if (any(is_possible)) others[order(!is_possible, !others %in% named, -shared, -lengths(genes))[1]]
 }
 
-derived_assay_names <- "^(integrated|sketch|niche|predict|banksy|magic|alra|imputed|smooth|sct$)"
+# Whether an assay's rows are kinds of cell, as those of niches and of transferred labels are.
+summarises_cells <- function(name, object) {
+  assay <- object@assays[[name]]
+  are_rows <- function(column) {
+    is_text <- is.factor(column) || is.character(column)
+    is_text && all(gene_spelling(thin_out(column, 100)) %in% gene_spelling(rownames(assay)))
+  }
+  is_named <- grepl("^(niche|predict)", name, ignore.case = TRUE)
+  is_named || (nrow(assay) <= max_domains && any(vapply(object@meta.data, are_rows, NA)))
+}
 
 is_derived <- function(name, object) {
   assay <- object@assays[[name]]
-  is_named <- inherits(assay, "SCTAssay") || grepl(derived_assay_names, name, ignore.case = TRUE)
-  others <- object@assays[names(object@assays) != name]
-  if (is_named || !has_counts_layer(assay)) {
-    return(is_named || any(vapply(others, has_counts_layer, NA)))
-  }
-  # A niche assay counts the neighbours in each group of a metadata column.
-  are_rows <- function(column) {
-    (is.factor(column) || is.character(column)) && all(gene_spelling(thin_out(column, 100)) %in% spelt)
-  }
-  spelt <- gene_spelling(rownames(assay))
-  is_niche <- nrow(assay) <= max_domains && any(vapply(object@meta.data, are_rows, NA))
-  is_niche && any(vapply(others, nrow, 0) > nrow(assay)) || any(vapply(others, is_source_of, NA, assay))
+  is_named <- grepl("^(integrated|sketch|banksy|magic|alra|imputed|smooth)", name, ignore.case = TRUE)
+  is_named || inherits(assay, "SCTAssay") || summarises_cells(name, object) ||
+    any(vapply(object@assays[names(object@assays) != name], is_source_of, NA, assay))
 }
 
 has_counts_layer <- function(assay) length(layers_named("counts", assay)) > 0
 
-# A sketch has the genes of its source in some of its cells, and a smoothed assay has them with fractions.
+# An integrated assay has genes of its source without their counts, a sketch has them in some of its cells, and a
+# smoothed assay has them with fractions.
 is_source_of <- function(source, assay) {
-  if (!has_counts_layer(source) || inherits(source, "SCTAssay") || !all(rownames(assay) %in% rownames(source))) {
+  is_shared <- rownames(assay) %in% rownames(source)
+  if (!has_counts_layer(source) || inherits(source, "SCTAssay") || !any(is_shared)) {
     return(FALSE)
+  }
+  if (!has_counts_layer(assay) || !all(is_shared)) {
+    return(!has_counts_layer(assay))
   }
   is_whole <- function(assay) {
     are_whole(as_sparse(some_cells(layer_matrix(layers_named("counts", assay)[1], assay), NULL), NULL)@x)

@@ -8,7 +8,7 @@ analyse <- function(fit, parts, settings, wants_domains, roots, context) {
   if (wants_domains) {
     steps$domains <- core_fields(settings, "n.domains", "resolution", "cluster.method", "n.starts", "domain.neighbors")
   }
-  needs_positions <- wants_domains && settings$cluster.method == "consensus"
+  needs_positions <- (wants_domains && settings$cluster.method == "consensus") || isTRUE(fit$record[["is.pooled"]])
   positions <- if (needs_positions) require_positions(fit, context$call) else fit$positions
   Map(function(rows, part) {
     if (length(rows) == 0) {
@@ -25,7 +25,7 @@ analyse <- function(fit, parts, settings, wants_domains, roots, context) {
     surroundings <- if (needs_positions) {
       list(
         positions = core_positions(cbind(cells$x, cells$y, cells$z), cells$sample, fitted_batches(cells)),
-        states = cells$states, graph = core_graph(settings)
+        states = cells[["states"]], graph = core_graph(settings), pooling = core_pooling(cells)
       )
     }
     embedding <- if (is_whole) fit$embedding else fit$embedding[rows, , drop = FALSE]
@@ -34,6 +34,15 @@ analyse <- function(fit, parts, settings, wants_domains, roots, context) {
     analysis <- c(await(job, context), list(rows = rows, root.candidates = length(own_roots)))
     if (is_flat) without_findings(analysis) else analysis
   }, parts, fit$record$parts)
+}
+
+# The pools that are left among the `cells` of a part, numbered anew. Pools of different sections may share a number.
+core_pooling <- function(cells) {
+  if (any(cells[["pool"]] > 0)) {
+    key <- as.numeric(cells$pool) * nlevels(cells$sample) + as.integer(cells$sample)
+    key[cells$pool == 0] <- -which(cells$pool == 0)
+    list(pool = match(key, unique(key)), states = cells$pool.states)
+  }
 }
 
 # Smoothed noise has patches and gradients too, and they must not look real.

@@ -4,11 +4,16 @@
 # - `names`, the current name of each domain, named by its first one;
 # - `evidence` for the number of domains, where that was chosen;
 # - `trees`, an `hclust` of the domains of each part that has several, with their first names as labels;
+# - `splits`, for each domain that was divided: its `name` then, its first names as `parents`, and the `tree` of its
+#   sub-domains;
 # - its `diagnostics`.
 
 new_clustering <- function(id, names, settings = list(), evidence = NULL, trees = list(),
-                           diagnostics = no_diagnostics()) {
-  list(id = id, settings = settings, names = names, evidence = evidence, trees = trees, diagnostics = diagnostics)
+                           splits = list(), diagnostics = no_diagnostics()) {
+  list(
+    id = id, settings = settings, names = names, evidence = evidence, trees = trees, splits = splits,
+    diagnostics = diagnostics
+  )
 }
 
 add_clustering <- function(fit, column, clustering, labels, confidence) {

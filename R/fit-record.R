@@ -7,7 +7,7 @@
 # The version of the stored fit. Raise it, with a step in `migrate_record()`, when a released layout changes.
 fit_format <- 3L
 
-# `cells` has the `embedding` of each of the dataset's cells, whether it is `grounded`, and its `states`.
+# `cells` has the `embedding` of each of the dataset's cells, whether it is `grounded`, its `states` and its `pool`.
 new_fit <- function(dataset, cells, record, name, columns) {
   embedding <- cells$embedding
   record <- c(record, list(y.down = dataset$y_down, id = rlang::hash(embedding)))
@@ -18,6 +18,10 @@ new_fit <- function(dataset, cells, record, name, columns) {
   dimnames(embedding) <- list(dataset$lookup$names[dataset$cells], paste0(name, "_", seq_len(ncol(embedding))))
   axes <- stats::setNames(as.data.frame(dataset$coords), c("x", "y", "z")[seq_len(ncol(dataset$coords))])
   positions <- c(axes, dataset[c("sample", "batch")], Filter(Negate(is.null), cells[c("grounded", "states")]))
+  if (any(cells$pool > 0)) {
+    positions[c("pool", "pool.states")] <- cells[c("pool", "pool_states")]
+    record$is.pooled <- TRUE
+  }
   list(
     name = name, embedding = embedding, cells = dataset$cells, positions = list2DF(positions), record = record,
     columns = columns, results = list()

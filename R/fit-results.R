@@ -55,7 +55,7 @@ result_groups <- function(dataset, fit, result, name, named, group.by, context) 
   call <- context$call
   group.by <- group.by %||% attr(result, "grouping")$group.by %||% default_column(fit, "domain", "group.by", call)
   groups <- cell_labels(dataset, group.by, "group.by", context)
-  absent <- setdiff(as.character(named), levels(groups))
+  absent <- setdiff(as.character(named), c(levels(groups), attr(result, "grouping")$pooled))
   if (length(absent) > 0) {
     cli::cli_abort(c(
       "{.arg {name}} has the group {.val {absent[1]}}, which the cells do not have.",

@@ -65,7 +65,7 @@ load_counts <- function(dataset, context) {
     dataset$counts <- read_columns(dataset$counts, seq_along(dataset$cells), context$call)
     dataset <- settle_counts(dataset, context)
   }
-  dataset$depths <- normalised_depths(dataset$scale, dataset[["unit"]], length(dataset$cells))
+  dataset$depths <- normalised_depths(dataset$counts, dataset$scale, dataset[["unit"]])
   if (is.null(rownames(dataset$counts))) {
     dataset$genes <- dataset$symbols <- rownames(dataset$counts) <- paste0("row", seq_len(nrow(dataset$counts)))
   }

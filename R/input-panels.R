@@ -37,7 +37,7 @@ read_panels <- function(dataset, call) {
   is_certain <- array(FALSE, dim(seen))
   if (!is.null(layers)) {
     lacks <- layers$lacks[, layers$of_cell[vapply(cells, `[`, 0L, 1)], drop = FALSE]
-    is_targeted <- colSums(!lacks) <= max_panel_genes & colSums(lacks & expected) >= 3
+    is_targeted <- colSums(!lacks) <= max_panel_genes & colSums(lacks & expected) > 0
     is_certain[, is_targeted] <- lacks[, is_targeted]
   }
   unmeasured <- is_certain | (absent & rep(is_other, each = nrow(seen)))

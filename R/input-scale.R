@@ -1,7 +1,8 @@
 # The scale of the values, told from the values themselves, and the counts behind normalised ones.
 #
 # A scale has a `kind`: "counts", "normalised" (scaled by cell, but not logged), "log" or "scaled". The middle two also
-# say whether the values are still multiples of one molecule (`has.counts`), and logs have the log of their base.
+# say whether the values are still multiples of one molecule (`has.counts`) or were rounded from such
+# (`is.rounded`), and logs have the log of their base.
 
 value_choices <- c("auto", "counts", "log", "log2", "scaled")
 
@@ -21,10 +22,14 @@ read_scale <- function(counts, values, layer, fitted_values, context) {
     return(declared_scale(some, values, context))
   }
   # A few negative values are damaged counts, which are refused later.
-  if (is_whole || any(some@x < 0)) {
+  if (any(some@x < 0)) {
     return(list(kind = if (!is_whole && mean(some@x < 0) > 0.01) "scaled" else "counts"))
   }
-  normalised_scale(some, context) %||% guessed_scale(some, layer, context)
+  # Counts per million may have been rounded. Counts themselves have many ones.
+  if (is_whole && !isTRUE(mean(some@x == 1) < 0.01 && unevenness(some, NULL) < 0.005)) {
+    return(list(kind = "counts"))
+  }
+  normalised_scale(some, context) %||% if (is_whole) list(kind = "counts") else guessed_scale(some, layer, context)
 }
 
 some_cells <- function(counts, call) read_columns(counts, thin_out(seq_len(ncol(counts)), judged_cells), call)
@@ -63,13 +68,19 @@ normalised_scale <- function(some, context) {
 
 # What the values would be with this `log.base`, which is `NULL` if they are not logged.
 try_scale <- function(some, log.base, context) {
-  unit <- await(.Call(wrap__start_recovery, some, log.base, 1L), override(context, list(verbose = FALSE)))$unit
-  # Equal values are multiples of one on any scale.
-  is_telling <- vapply(split(some@x, cell_of_entries(some)), function(own) any(own != own[1]), NA)
-  unit <- unit[as.integer(names(which(is_telling)))]
+  job <- .Call(wrap__start_recovery, some, log.base, FALSE, 1L)
+  found <- await(job, override(context, list(verbose = FALSE)))
+  cells <- split(found$values, cell_of_entries(some))
+  # Equal values are multiples of one on any scale, and any values are nearly multiples of a small enough one.
+  is_telling <- vapply(cells, function(own) any(own != own[1]), NA)
+  has_unit <- !is.na(found$unit[as.integer(names(cells))])[is_telling]
+  has.counts <- any(is_telling) && mean(has_unit) >= 0.9 && mean(vapply(cells[is_telling], min, 0) == 1) >= 0.7
+  sums.alike <- unevenness(some, log.base) < 0.005
+  # Rounding leaves all of a cell's single molecules with one value.
+  has_ties <- mean(vapply(cells, function(own) sum(own == min(own)) > 0.15 * length(own) + 1, NA)) > 0.7
   list(
-    kind = if (is.null(log.base)) "normalised" else "log", log.base = log.base,
-    has.counts = length(unit) > 0 && mean(!is.na(unit)) >= 0.9, sums.alike = unevenness(some, log.base) < 0.005
+    kind = if (is.null(log.base)) "normalised" else "log", log.base = log.base, sums.alike = sums.alike,
+    has.counts = has.counts, is.rounded = !has.counts && sums.alike && any(is_telling) && has_ties
   )
 }
 
@@ -85,6 +96,12 @@ unevenness <- function(some, log.base) {
 
 # For values with fractions that no normalisation explains.
 guessed_scale <- function(some, layer, context) {
+  if (min(some@x) >= 1 && max(some@x) < 300 && are_whole(signif(some@x^2, 6))) {
+    cli::cli_abort(c(
+      "The values seem to be square roots of counts.",
+      i = "Square them, or set {.code values = \"scaled\"} to fit them as they are."
+    ), call = context$call)
+  }
   # Amounts have a long tail, which a log or an arcsinh cuts short. Tiny values are their own logs.
   if (max(some@x) >= max_logged_value || max(some@x) > 12 * mean(some@x) || max(some@x) < 0.01) {
     return(list(kind = "counts"))
@@ -116,28 +133,32 @@ describe_scale <- function(scale) {
 # Gives `counts` that are not logged. Normalised ones come with each cell's `unit`: what one molecule was worth in it,
 # or `NA` if that is lost.
 undo_scale <- function(counts, scale, context) {
-  if (!isTRUE(scale$has.counts)) {
+  if (!isTRUE(scale$has.counts) && !isTRUE(scale$is.rounded)) {
     if (scale$kind == "log") counts@x <- unlog(counts@x, scale$log.base)
     return(list(counts = counts))
   }
-  found <- await(.Call(wrap__start_recovery, counts, scale$log.base, context$threads), context)
+  found <- await(.Call(wrap__start_recovery, counts, scale$log.base, scale$is.rounded, context$threads), context)
   counts@x <- found$values
   is_lost <- is.na(found$unit)
   # Such a cell would otherwise pass for a very deep one.
   usual <- if (all(is_lost)) 1 else stats::median(found$unit[!is_lost])
   if (any(is_lost)) counts@x <- counts@x / ifelse(is_lost, usual, 1)[cell_of_entries(counts)]
-  list(counts = counts, unit = replace(found$unit, is_lost, usual), is_exact = !any(is_lost & diff(counts@p) > 0))
+  is_exact <- !scale$is.rounded && !any(is_lost & diff(counts@p) > 0)
+  list(counts = counts, unit = replace(found$unit, is_lost, usual), is_exact = is_exact)
 }
 
 # Each cell's depth, where it is not the sum of its counts: logs of some genes keep the depth of all, and other tools'
 # size factors are their own. The depths give back the unlogged values as counts per 10,000.
-normalised_depths <- function(scale, unit, cells) {
+normalised_depths <- function(counts, scale, unit) {
   if (scale$kind != "log" || scale$sums.alike) {
     return(NULL)
   }
   if (is.null(unit)) {
-    return(rep(1e4, cells))
+    return(rep(1e4, ncol(counts)))
   }
-  # Logs of raw counts have the same unit in every cell, and were never normalised.
-  if (stats::mad(unit) > 0.005 * stats::median(unit)) 1e4 / unit
+  # A size factor grows in step with the counts. That of a centred log ratio does not, and logs of raw counts have none.
+  totals <- Matrix::colSums(counts)
+  sizes <- -log(unit[totals > 0])
+  slope <- stats::cov(sizes, log(totals[totals > 0])) / stats::var(sizes)
+  if (stats::mad(sizes) > 0.005 && isTRUE(abs(slope - 1) < 0.3)) 1e4 / unit
 }

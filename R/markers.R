@@ -82,7 +82,9 @@ FindDomainMarkers <- function(object, group.by = NULL, ..., ident.1 = NULL, iden
   limits <- list(only.pos = only.pos, min.pct = min.pct, logfc.threshold = logfc.threshold, max.p.adj = max.p.adj)
   markers <- find_markers(select_genes(dataset, features, context), groups, parts, test, limits, context)
   if (!is.null(ident.1)) markers$cluster <- new_factor(as.integer(markers$cluster), levels(groups)[1])
-  structure(markers, grouping = grouping_of(object, call, group.by = group.by))
+  grouping <- grouping_of(object, call, group.by = group.by)
+  if (length(ident.1) > 1) grouping$pooled <- levels(markers$cluster)
+  structure(markers, grouping = grouping)
 }
 
 # The cells of `ident.1` and of `ident.2` as two groups. Any others are `NA`.

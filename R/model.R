@@ -77,7 +77,7 @@ new_model <- function(fit, part, clustering, cells, call) {
     pick_settings(fit$record$model, c("scale", "method", "recipe", "settings")),
     list(
       means = as.vector(trained$stages$features$mean_counts), bytes = bytes,
-      clustering = new_clustering(clustering$id, names, clustering$settings, trees = as.list(trees))
+      clustering = new_clustering(clustering$id, names, clustering$settings, NULL, as.list(trees), clustering$splits)
     )
   ))
 }

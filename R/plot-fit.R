@@ -5,6 +5,7 @@
 #' `PlotDomainNumber()` draws the score of each number of domains, for a fit that chose its own, and marks the choice.
 #' The score is what the domains tell about their cells' expression, less the length of their borders and a cost for
 #' their number. Where the curve is flat, nearby numbers are as good: [FindDomains()] moves to one without training.
+#' The choice lies beyond the peak where more kinds of tissue than that are plain to see, however rare they are.
 #'
 #' @inheritParams PlotDomains
 #' @param ... Must be empty.

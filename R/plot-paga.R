@@ -28,7 +28,8 @@ PlotPAGA <- function(object, paga, layout = NULL, ..., min.connectivity = 0.05, 
   call <- context$call
   panels <- tissue_panels(samples, pt.size, ncol, flip.y)
   fit <- optional_fit(object, reduction, call)
-  layout <- layout %||% if (is.null(psm %||% fit)) "tissue" else "psm"
+  has_psm <- !is.null(psm) || (!is.null(fit) && !all(vapply(fit$record$parts, lacks_structure, NA)))
+  layout <- layout %||% if (has_psm) "psm" else "tissue"
   needs <- if (layout == "tissue") c("coords", "samples")
   dataset <- read_dataset(object, needs, context, fit, coords = coords, sample.by = sample.by, assay = assay)
   if (nrow(paga) == 0) {

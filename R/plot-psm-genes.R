@@ -6,7 +6,7 @@
 #' @inheritParams FindPSMGenes
 #' @inheritParams PlotDomains
 #' @param genes Data frame from [FindPSMGenes()], or a character vector of genes.
-#' @param top.n Whole number: how many of the table's rising genes to draw, and how many of its falling ones.
+#' @param top.n Whole number: how many of the table's genes of each shape to draw: rising, falling, peak and dip.
 #' @param n.bins Whole number of bins. Raising it shows more detail and more noise.
 #' @param psm Name of a numeric column, or a numeric vector with a value per cell. `NULL` takes the one that `genes`
 #'   was found with, or else the fit's pSM.
@@ -34,9 +34,9 @@ PlotPSMGenes <- function(object, genes, ..., top.n = 4, n.bins = 30, psm = NULL,
   source <- psm %||% attr(genes, "grouping")$psm %||% default_column(fit, "psm", "psm", call)
   psm <- cell_psm(dataset, source, context)
   if (is.data.frame(genes)) {
-    genes <- genes[order(-abs(genes$correlation)), ]
+    genes <- genes[order(-abs(genes[["strength"]] %||% genes$correlation)), ]
     genes <- genes[!duplicated(genes$gene), ]
-    genes <- as.character(top_rows(genes, genes$correlation < 0, top.n)$gene)
+    genes <- as.character(top_rows(genes, genes[["shape"]] %||% (genes$correlation < 0), top.n)$gene)
   }
   values <- logged_genes(dataset, genes, "genes", context)
   parts <- comparable_cells(dataset, which(!is.na(psm)), fit_behind(object, source, call), call)

@@ -99,7 +99,8 @@ label_section <- function(dataset, context, model, corrects) {
   job <- .Call(wrap__start_prediction, core_dataset(dataset), rows, model$bytes, corrects, context$threads)
   labelled <- await(job, context, dataset)
   record_integration(about(context, "integration", context$sample), labelled$integration, dataset$batch)
-  c(labelled$cells, withhold_foreign(labelled, about(context, "prediction", context$sample)))
+  cells <- with_pools(labelled$cells, about(context, "features", context$sample))
+  c(cells, withhold_foreign(labelled, about(context, "prediction", context$sample)))
 }
 
 # Above this share of unlabelled cells, the model may not suit the tissue.
@@ -114,6 +115,12 @@ withhold_foreign <- function(labelled, context) {
     report <- if (mean(is_foreign) > max_foreign_share) doubt else note
     report(context, "foreign_cells", paste(
       "{big(sum(is_foreign))} of {big(length(is_foreign))} cells are like nothing in the model, and have no domain.",
+      "{.fn RunSpaceFlow} finds a tissue's own."
+    ))
+  }
+  if (mean(is_foreign) <= max_foreign_share && stats::median(likeness) < 0.5) {
+    doubt(context, "unlike_tissue", paste(
+      "This tissue is unlike the model's, so its domains are doubtful and their confidence is low.",
       "{.fn RunSpaceFlow} finds a tissue's own."
     ))
   }

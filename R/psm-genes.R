@@ -1,8 +1,8 @@
 #' Find the genes that follow the pSM
 #'
-#' Ranks genes by the correlation of their share of a cell's counts with the order of the cells along the
-#' pseudo-spatiotemporal map. The test allows for sequencing depth and compares cells within samples, as
-#' [FindDomainMarkers()] does. A gene that peaks halfway has a weak correlation; [FindDomainMarkers()] finds those.
+#' Finds the genes that rise, fall, peak or dip along the pseudo-spatiotemporal map. The test allows for sequencing
+#' depth and compares cells within samples, as [FindDomainMarkers()] does. It looks for a steady trend, and for a gene
+#' that stands out in one of eight stretches with equally many cells.
 #'
 #' @inheritParams FindDomainMarkers
 #' @param psm Name of a numeric column, or a numeric vector with a value per cell. `NULL` takes the fit's pSM. Cells
@@ -12,10 +12,18 @@
 #'   varies.
 #' @param min.pct Number from 0 to 1: the share of cells that must have the gene.
 #' @param max.p.adj Number from 0 to 1: the largest adjusted p-value to keep.
-#' @returns A data frame, strongest correlation of either sign first, with `correlation`, `p_val`, `p_val_adj`
-#'   (Benjamini and Hochberg's, over the detected genes), `pct` (the share of cells with the gene) and `gene`. `symbol`
-#'   is added if the feature metadata has other names. With positions, the score test adds `p_val_spatial`, which allows
-#'   for spatial correlation. After a fit with `joint = FALSE`, each `sample` has its own rows.
+#' @returns A data frame, strongest first:
+#'
+#' | Column | Meaning |
+#' |---|---|
+#' | `correlation` | Of the gene's share of a cell's counts with the order of the cells |
+#' | `p_val`, `p_val_adj` | The p-value, and Benjamini and Hochberg's adjustment over the detected genes |
+#' | `pct`, `gene` | The share of cells with the gene, and its name; `symbol` is added as for markers |
+#' | `strength` | The correlation with a trend of any shape, from 0 to 1 |
+#' | `shape`, `peak` | `rising`, `falling`, `peak` or `dip`, and the pSM of the stretch where the gene is highest |
+#' | `p_val_spatial` | With positions: the p-value that allows for spatial correlation |
+#'
+#' Spearman's test gives only the first three rows. After a fit with `joint = FALSE`, each `sample` has its own rows.
 #' @seealso [PlotPSMGenes()]
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
@@ -57,22 +65,59 @@ find_psm_genes <- function(dataset, psm, parts, test, min.pct, max.p.adj, contex
 # Every detected gene, strongest first.
 correlate_genes <- function(dataset, cells, psm, test, context) {
   selection <- core_selection(dataset, cells, dataset$tested)
-  job <- if (test == "score") {
-    .Call(wrap__start_trend_tests, selection, psm[cells], context$threads)
-  } else {
-    .Call(wrap__start_correlations, selection, psm[cells], context$threads)
-  }
-  found <- list2DF(c(await(job, context), list(row = dataset$tested, cells = measured_cells(selection))))
-  found <- take_rows(found, which(found$detected > 0))
-  p <- if (test == "score") 2 * stats::pnorm(-abs(score_z(found))) else spearman_p(found$correlation, found$cells)
+  found <- (if (test == "score") trend_tests else spearman_tests)(selection, psm[cells], context)
+  rows <- which(found$detected > 0)
+  found <- take_rows(found, rows)
   table <- data.frame(
-    correlation = found$correlation, p_val = p, p_val_adj = stats::p.adjust(p, "BH"), pct = found$detected / found$cells
+    correlation = found$correlation, p_val = found$p, p_val_adj = stats::p.adjust(found$p, "BH"),
+    pct = found$detected / measured_cells(selection)[rows]
   )
-  table <- name_genes(table, found$row, dataset)
-  if (test == "score" && !is.null(dataset$coords)) {
-    table$p_val_spatial <- spatial_p(found$spatial_t, found$spatial_freedom, p)
+  table <- name_genes(table, dataset$tested[rows], dataset)
+  extra <- intersect(c("strength", "shape", "peak", "p_val_spatial"), names(found))
+  table[extra] <- found[extra]
+  table[order(-abs(table[["strength"]] %||% table$correlation)), ]
+}
+
+# Enough for a layer of cortex to fill one.
+psm_stretches <- 8
+
+trend_tests <- function(selection, psm, context) {
+  stretch <- groups_of(floor((rank(psm, ties.method = "min") - 1) * psm_stretches / length(psm)))
+  found <- await(.Call(wrap__start_trend_tests, selection, psm, as.integer(stretch), context$threads), context)
+  trend <- found$trend
+  stretches <- found$stretches
+  # The stretch that stands out most, as an index into the genes x stretches matrices.
+  z <- score_z(stretches)
+  outstanding <- cbind(seq_len(nrow(z)), max.col(abs(z), "first"))
+  p <- list(trend = 2 * stats::pnorm(-abs(score_z(trend))), stretch = 2 * stats::pnorm(-abs(z[outstanding])))
+  # Bonferroni's bound: the trend has half of the error rate, and the stretches share the rest.
+  either <- function(trend, stretch) pmin(1, 2 * trend, 2 * ncol(z) * stretch)
+
+  between <- rowSums(stretches$excess^2 / pmax(stretches$expected, 1e-100)) / pmax(trend$chi_square, 1e-100)
+  strength <- pmin(1, pmax(abs(trend$correlation), sqrt(pmax(between - (ncol(z) - 1) / length(psm), 0))))
+  is_steady <- trend$correlation^2 >= 0.5 * strength^2 | outstanding[, 2] %in% c(1, ncol(z))
+  shape <- ifelse(is_steady, 1 + (trend$correlation < 0), 3 + (z[outstanding] < 0))
+  highest <- max.col(stretches$excess / pmax(stretches$expected, 1e-100), "first")
+  table <- list2DF(c(trend[c("correlation", "detected")], list(
+    p = either(p$trend, p$stretch), strength = strength,
+    shape = new_factor(as.integer(shape), c("rising", "falling", "peak", "dip")),
+    peak = unname(vapply(split(psm, stretch), stats::median, 0))[highest]
+  )))
+  if (!is.null(selection$coords)) {
+    table$p_val_spatial <- either(
+      spatial_p(trend$spatial_t, trend$spatial_freedom, p$trend),
+      spatial_p(stretches$spatial_t[outstanding], stretches$spatial_freedom[outstanding], p$stretch)
+    )
   }
-  table[order(-abs(table$correlation)), ]
+  table
+}
+
+spearman_tests <- function(selection, psm, context) {
+  found <- await(.Call(wrap__start_correlations, selection, psm, context$threads), context)
+  freedom <- measured_cells(selection) - 2
+  freedom[freedom < 1] <- NA
+  found$p <- 2 * stats::pt(-abs(found$correlation) * sqrt(freedom / (1 - found$correlation^2)), freedom)
+  list2DF(found)
 }
 
 # For each gene of a selection, the cells in which it was measured.
@@ -82,9 +127,4 @@ measured_cells <- function(selection) {
   is_partial <- lengths(selection$unmeasured) > 0
   lost[is_partial] <- vapply(selection$unmeasured[is_partial], function(samples) sum(sizes[samples], na.rm = TRUE), 0)
   length(selection$cells) - lost
-}
-
-spearman_p <- function(rho, cells) {
-  freedom <- ifelse(cells > 2, cells - 2, NA)
-  2 * stats::pt(-abs(rho) * sqrt(freedom / (1 - rho^2)), freedom)
 }

@@ -17,7 +17,7 @@ network_settings <- list(
 core_fit_settings <- function(network, settings) {
   if (identical(settings$n.pairs, "all")) settings["n.pairs"] <- list(NULL)
   settings$hidden <- as.list(unname(settings$hidden))
-  c(core_fields(settings, "correct.batches", "sample.size", "seed"), list(
+  c(core_fields(settings, "correct.batches", "pool.bins", "sample.size", "seed"), list(
     graph = core_graph(settings),
     features = core_fields(
       settings, "min.cells", "scale.factor", "gene.rule", "n.features", "scale.max", "input.pcs", "correct.depth"

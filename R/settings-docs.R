@@ -5,8 +5,8 @@
 #'
 #' @section Genes:
 #' * `min.cells` (whole number): genes seen in fewer cells are ignored.
-#' * `scale.factor` (number or `NULL`): the total that each cell is scaled to, before `log1p()`. `NULL` takes a
-#'   third of the median total.
+#' * `scale.factor` (number or `NULL`): the total that each cell is scaled to, before `log1p()`. `NULL` takes
+#'   about an eighth of the median total.
 #' * `gene.rule` (string): how variable genes are ranked: `"cell_ranger"`, `"seurat_v3"`, or `"spatial"` for their
 #'   autocorrelation between neighbours.
 #' * `n.features` (whole number): how many variable genes to keep. A smaller panel is used whole, but the
@@ -18,13 +18,15 @@
 #' * `correct.batches` (logical): whether to shift the components of the batches onto each other.
 #'
 #' @section Size:
+#' * `pool.bins` (logical): whether bins with few counts, as in Visium HD, are pooled for learning.
 #' * `sample.size` (whole number or `NULL`): with more cells than this, learn the genes, the network, the domains and
-#'   the pSM from samples of this size, and then label every cell. `NULL` learns from all. Raising it finds rarer
-#'   domains, at a cost in time.
+#'   the pSM from samples of this size, and then label every cell. `NULL` learns from all. Every sample has a
+#'   share, and unusual neighbourhoods are added.
 #'
 #' @section Spatial graph:
-#' * `graph` (string): `"alpha"` (two dimensions only; SpaceFlow uses `"knn"` in three), `"knn"` or `"radius"`.
-#' * `k` (whole number): neighbours of a cell in the kNN graph. In the others, it sets the default radius.
+#' * `graph` (string): `"alpha"` (two dimensions only; SpaceFlow uses `"knn"` in three), `"knn"`, `"radius"`, or
+#'   `"near"` for the `k` nearest and any others that are nearly as near.
+#' * `k` (whole number): neighbours of a cell in the kNN and near graphs. In the others, it sets the default radius.
 #' * `radius` (number or `NULL`): in the unit of the coordinates. By default, the alpha complex takes the mean
 #'   distance to the `k` nearest cells, and the radius graph takes the radius that gives the median cell `k`.
 #'   Given alone, it replaces a kNN graph by the radius graph.
@@ -38,7 +40,8 @@
 #' * `network.share` (number from 0 to 1; SpaceFlow's default): the share of the decoder's output in the embedding. The
 #'   rest is the smoothed input.
 #' * `hidden` (whole numbers; stDGCC): the widths of the hidden layers. The decoder mirrors them.
-#' * `lambda` (number from 0 to 1; stDGCC): a cell's own weight in the graph. Raising it smooths less.
+#' * `lambda` (number from 0 to 1, or `NULL`; stDGCC): a cell's own weight in the graph. Raising it smooths less. `NULL`
+#'   takes the paper's 0.8, or more where the tissue needs less smoothing.
 #' * `variational` (logical; stDGCC): `FALSE` makes the last layer a plain one, with no noise and no KL loss.
 #' * `contrast.weight`, `reconstruction.weight`, `kl.weight` (numbers; stDGCC): the weights of the three losses.
 #'   SpaceFlow's default has the first two.

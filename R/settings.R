@@ -3,7 +3,7 @@
 recipe_settings <- function(method, recipe) {
   shared <- list(
     n.features = 3000, scale.factor = 1e4, radius = NULL, correct.batches = FALSE, sample.size = NULL,
-    correct.depth = FALSE, needs.structure = FALSE, numbering = "size", domain.neighbors = 50, psm.neighbors = 20,
+    correct.depth = FALSE, pool.bins = FALSE, needs.structure = FALSE, numbering = "size", domain.neighbors = 50, psm.neighbors = 20,
     psm.stretch = NULL, warmup = 0, decay = FALSE, min.epochs = 100
   )
   paper <- switch(method,
@@ -24,14 +24,17 @@ recipe_settings <- function(method, recipe) {
   default <- switch(method,
     spaceflow = list(
       scale.factor = NULL, gene.rule = "spatial", scale.max = 10, input.pcs = 50, graph = "knn", k = 6,
-      smoothing = NULL, network.share = 0.5, contrast.weight = 0.1, reconstruction.weight = 10,
-      epochs = 84, learning.rate = 0.01, decay = TRUE, patience = NULL, numbering = "psm"
+      smoothing = NULL, network.share = 0.1, contrast.weight = 0.1, reconstruction.weight = 10,
+      epochs = 24, learning.rate = 0.025, decay = TRUE, patience = NULL, numbering = "psm"
     ),
-    stdgcc = list(input.pcs = 30, epochs = 300, learning.rate = 1e-3, warmup = 50, decay = TRUE)
+    stdgcc = list(
+      input.pcs = 30, graph = "near", k = 6, lambda = NULL,
+      epochs = 300, learning.rate = 1e-3, warmup = 50, decay = TRUE
+    )
   )
   default <- c(default, list(
     correct.batches = TRUE, sample.size = 20000, cluster.method = "consensus", n.starts = 64, psm.stretch = 5,
-    correct.depth = TRUE, needs.structure = TRUE
+    correct.depth = TRUE, pool.bins = TRUE, needs.structure = TRUE
   ))
   override(c(shared, paper), if (recipe == "default") default)
 }
@@ -54,14 +57,14 @@ setting_rules <- function() {
     min.cells = whole_number(1), scale.factor = optional(number_between(1e-6, 1e12)), n.features = whole_number(1),
     gene.rule = one_of("cell_ranger", "seurat_v3", "spatial"), scale.max = optional(positive_number()),
     input.pcs = optional(width), correct.batches = flag(), correct.depth = flag(), needs.structure = flag(),
-    sample.size = optional(whole_number(500)),
-    graph = one_of("alpha", "knn", "radius"), k = whole_number(1, 500), radius = optional(positive_number()),
+    pool.bins = flag(), sample.size = optional(whole_number(500)),
+    graph = one_of("alpha", "knn", "near", "radius"), k = whole_number(1, 500), radius = optional(positive_number()),
     n.dims = whole_number(2, 1024), spatial.weight = weight, n.pairs = either(whole_number(1), one_of("all")),
     smoothing = optional(number_between(0, 100)), network.share = number_between(0, 1),
     hidden = rule("up to 16 whole numbers from 1 to 4,096", function(x) {
       (is.null(x) || is.numeric(x)) && length(x) <= 16 && all(vapply(x, width$accepts, NA))
     }),
-    lambda = number_between(0, 1), variational = flag(),
+    lambda = optional(number_between(0, 1)), variational = flag(),
     contrast.weight = weight, reconstruction.weight = weight, kl.weight = weight,
     epochs = whole_number(1), learning.rate = positive_number(),
     warmup = whole_number(0), decay = flag(), min.epochs = whole_number(0), patience = optional(whole_number(1)),
@@ -97,7 +100,8 @@ apply_settings <- function(settings, given, allowed, call) {
 # Settles the settings that depend on each other or on the coordinates.
 reconcile_settings <- function(settings, given, network, dimensions, context) {
   call <- context$call
-  if (settings$graph == "knn" && !is.null(settings$radius) && !"graph" %in% given) settings$graph <- "radius"
+  has_no_radius <- function() settings$graph %in% c("knn", "near") && !is.null(settings$radius)
+  if (has_no_radius() && !"graph" %in% given) settings$graph <- "radius"
   if (settings$graph == "alpha" && dimensions == 3) {
     if ("graph" %in% given) {
       cli::cli_abort(c(
@@ -108,14 +112,14 @@ reconcile_settings <- function(settings, given, network, dimensions, context) {
     settings$graph <- if (is.null(settings$radius)) "knn" else "radius"
     note(context, "graph_for_3d", "Using the {settings$graph} graph, since the alpha complex is two-dimensional.")
   }
-  if (settings$graph == "knn" && !is.null(settings$radius)) {
-    cli::cli_abort(c("The kNN graph has no {.arg radius}.", i = "Set {.arg k} instead."), call = call)
+  if (has_no_radius()) {
+    cli::cli_abort(c("A graph of nearest neighbours has no {.arg radius}.", i = "Set {.arg k} instead."), call = call)
   }
   if (is.null(settings$input.pcs)) {
-    corrections <- c("correct.batches", "correct.depth")
+    corrections <- c("correct.batches", "correct.depth", "pool.bins")
     if (network == "denoiser" || any(unlist(settings[intersect(corrections, given)]))) {
       cli::cli_abort(c(
-        "SpaceFlow's default recipe, {.arg correct.batches} and {.arg correct.depth} work on principal components.",
+        "SpaceFlow's default recipe and the settings {.arg {corrections}} work on principal components.",
         i = "Give {.arg input.pcs} a number, or use {.code recipe = \"paper\"}."
       ), call = call)
     }

@@ -3,17 +3,17 @@
 # `model` names the method, the recipe and its settings. Gives the start of the fit's `record`, and its `cells`.
 train_parts <- function(dataset, parts, model, genes, device, context) {
   network <- recipe_network(model$method, model$recipe)
-  trained <- over_sections(dataset, parts, train_part, context, network, model$settings, genes, device)
+  trained <- over_sections(dataset, parts, train_part, context, network, model$settings, list(genes = genes), device)
   record <- record_parts(lapply(trained, `[[`, "part"), which.max(lengths(parts)), model)
   record$diagnostics <- logged_diagnostics(context, c("input", "features", "integration", "training"))
   list(record = record, cells = join_cells(lapply(trained, `[[`, "cells"), parts))
 }
 
-# `genes` are the rows to use in place of the variable genes, or `NULL`. Gives the `part`, and for its `cells` their
-# embedding, grounding and states.
-train_part <- function(dataset, context, network, settings, genes, device) {
+# `focus` may have `genes`, the rows to use in place of the variable ones, and whether to learn from each of the
+# `cells`. Gives the `part`, and for its `cells` their embedding, grounding, states and pools.
+train_part <- function(dataset, context, network, settings, focus, device) {
   core_settings <- core_fit_settings(network, settings)
-  job <- .Call(wrap__start_fit, core_dataset(dataset), genes, core_settings, device, context$threads)
+  job <- .Call(wrap__start_fit, core_dataset(dataset), focus, core_settings, device, context$threads)
   trained <- await(job, context, dataset)
   training <- list(
     loss = trained$loss, kept.epoch = trained$kept, training.seconds = trained$seconds,
@@ -24,7 +24,20 @@ train_part <- function(dataset, context, network, settings, genes, device) {
   record_integration(about(context, "integration", context$sample), trained$stages$integration, dataset$batch)
   record_training(about(context, "training", context$sample), trained, training)
   part <- list(features = features, stages = trained$stages, training = training, structure = trained$structure)
-  list(part = part, cells = trained$cells)
+  list(part = part, cells = with_pools(trained$cells, about(context, "features", context$sample)))
+}
+
+# One section may be pooled and another not. Its cells are then in pool 0, and stand for themselves.
+with_pools <- function(cells, context) {
+  pools <- max(cells[["pool"]], 0)
+  if (pools > 0) {
+    note(context, "bins_pooled", paste(
+      "The bins hold few counts, so the domains are learnt from pools of {round(length(cells$pool) / pools)} bins.",
+      "Every bin gets its own result."
+    ))
+    return(cells)
+  }
+  override(cells, list(pool = integer(length(cells$grounded)), pool_states = cells[["states"]]))
 }
 
 record_features <- function(context, trained, measured) {
@@ -55,9 +68,9 @@ record_integration <- function(context, integration, batch) {
 }
 
 record_training <- function(context, trained, training) {
-  cells <- length(trained$cells$grounded)
+  cells <- max(trained$cells[["pool"]] %||% length(trained$cells$grounded))
   if (trained$learning_cells < cells) {
-    text <- sprintf("Learnt from tiles that hold %s of the %s cells.", big(trained$learning_cells), big(cells))
+    text <- sprintf("Learnt from tiles that hold %.0f%% of the cells.", 100 * trained$learning_cells / cells)
     record_finding(context, "learnt_from_tiles", text)
   }
   smoothing <- trained$stages$embedder$denoiser$smoothing

@@ -66,15 +66,23 @@ or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{R
 \code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 }
 \value{
-A data frame, strongest correlation of either sign first, with \code{correlation}, \code{p_val}, \code{p_val_adj}
-(Benjamini and Hochberg's, over the detected genes), \code{pct} (the share of cells with the gene) and \code{gene}. \code{symbol}
-is added if the feature metadata has other names. With positions, the score test adds \code{p_val_spatial}, which allows
-for spatial correlation. After a fit with \code{joint = FALSE}, each \code{sample} has its own rows.
+A data frame, strongest first:\tabular{ll}{
+   Column \tab Meaning \cr
+   \code{correlation} \tab Of the gene's share of a cell's counts with the order of the cells \cr
+   \code{p_val}, \code{p_val_adj} \tab The p-value, and Benjamini and Hochberg's adjustment over the detected genes \cr
+   \code{pct}, \code{gene} \tab The share of cells with the gene, and its name; \code{symbol} is added as for markers \cr
+   \code{strength} \tab The correlation with a trend of any shape, from 0 to 1 \cr
+   \code{shape}, \code{peak} \tab \code{rising}, \code{falling}, \code{peak} or \code{dip}, and the pSM of the stretch where the gene is highest \cr
+   \code{p_val_spatial} \tab With positions: the p-value that allows for spatial correlation \cr
+}
+
+
+Spearman's test gives only the first three rows. After a fit with \code{joint = FALSE}, each \code{sample} has its own rows.
 }
 \description{
-Ranks genes by the correlation of their share of a cell's counts with the order of the cells along the
-pseudo-spatiotemporal map. The test allows for sequencing depth and compares cells within samples, as
-\code{\link[=FindDomainMarkers]{FindDomainMarkers()}} does. A gene that peaks halfway has a weak correlation; \code{\link[=FindDomainMarkers]{FindDomainMarkers()}} finds those.
+Finds the genes that rise, fall, peak or dip along the pseudo-spatiotemporal map. The test allows for sequencing
+depth and compares cells within samples, as \code{\link[=FindDomainMarkers]{FindDomainMarkers()}} does. It looks for a steady trend, and for a gene
+that stands out in one of eight stretches with equally many cells.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

@@ -27,7 +27,7 @@ matrix; or the list that fitting a matrix gives.}
 
 \item{...}{Must be empty: the later arguments are given by name.}
 
-\item{top.n}{Whole number: how many of the table's rising genes to draw, and how many of its falling ones.}
+\item{top.n}{Whole number: how many of the table's genes of each shape to draw: rising, falling, peak and dip.}
 
 \item{n.bins}{Whole number of bins. Raising it shows more detail and more noise.}
 

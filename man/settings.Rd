@@ -11,8 +11,8 @@ These go by name in the \code{...} of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}
 
 \itemize{
 \item \code{min.cells} (whole number): genes seen in fewer cells are ignored.
-\item \code{scale.factor} (number or \code{NULL}): the total that each cell is scaled to, before \code{log1p()}. \code{NULL} takes a
-third of the median total.
+\item \code{scale.factor} (number or \code{NULL}): the total that each cell is scaled to, before \code{log1p()}. \code{NULL} takes
+about an eighth of the median total.
 \item \code{gene.rule} (string): how variable genes are ranked: \code{"cell_ranger"}, \code{"seurat_v3"}, or \code{"spatial"} for their
 autocorrelation between neighbours.
 \item \code{n.features} (whole number): how many variable genes to keep. A smaller panel is used whole, but the
@@ -28,17 +28,19 @@ used 1,500 on cortex.
 \section{Size}{
 
 \itemize{
+\item \code{pool.bins} (logical): whether bins with few counts, as in Visium HD, are pooled for learning.
 \item \code{sample.size} (whole number or \code{NULL}): with more cells than this, learn the genes, the network, the domains and
-the pSM from samples of this size, and then label every cell. \code{NULL} learns from all. Raising it finds rarer
-domains, at a cost in time.
+the pSM from samples of this size, and then label every cell. \code{NULL} learns from all. Every sample has a
+share, and unusual neighbourhoods are added.
 }
 }
 
 \section{Spatial graph}{
 
 \itemize{
-\item \code{graph} (string): \code{"alpha"} (two dimensions only; SpaceFlow uses \code{"knn"} in three), \code{"knn"} or \code{"radius"}.
-\item \code{k} (whole number): neighbours of a cell in the kNN graph. In the others, it sets the default radius.
+\item \code{graph} (string): \code{"alpha"} (two dimensions only; SpaceFlow uses \code{"knn"} in three), \code{"knn"}, \code{"radius"}, or
+\code{"near"} for the \code{k} nearest and any others that are nearly as near.
+\item \code{k} (whole number): neighbours of a cell in the kNN and near graphs. In the others, it sets the default radius.
 \item \code{radius} (number or \code{NULL}): in the unit of the coordinates. By default, the alpha complex takes the mean
 distance to the \code{k} nearest cells, and the radius graph takes the radius that gives the median cell \code{k}.
 Given alone, it replaces a kNN graph by the radius graph.
@@ -56,7 +58,8 @@ the tissue, and keeps the result in \code{model$smoothing}. Raising it gives lar
 \item \code{network.share} (number from 0 to 1; SpaceFlow's default): the share of the decoder's output in the embedding. The
 rest is the smoothed input.
 \item \code{hidden} (whole numbers; stDGCC): the widths of the hidden layers. The decoder mirrors them.
-\item \code{lambda} (number from 0 to 1; stDGCC): a cell's own weight in the graph. Raising it smooths less.
+\item \code{lambda} (number from 0 to 1, or \code{NULL}; stDGCC): a cell's own weight in the graph. Raising it smooths less. \code{NULL}
+takes the paper's 0.8, or more where the tissue needs less smoothing.
 \item \code{variational} (logical; stDGCC): \code{FALSE} makes the last layer a plain one, with no noise and no KL loss.
 \item \code{contrast.weight}, \code{reconstruction.weight}, \code{kl.weight} (numbers; stDGCC): the weights of the three losses.
 SpaceFlow's default has the first two.
@@ -107,23 +110,24 @@ many hundredths of the pSM, so that a few unlike cells cannot take up its scale.
    \code{correct.batches} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
    \code{correct.depth} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
    \code{needs.structure} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
+   \code{pool.bins} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
    \code{sample.size} \tab \code{20000} \tab \code{NULL} \tab \code{20000} \tab \code{NULL} \cr
-   \code{graph} \tab \code{"knn"} \tab \code{"alpha"} \tab \code{"radius"} \tab \code{"radius"} \cr
-   \code{k} \tab \code{6} \tab \code{15} \tab \code{12} \tab \code{12} \cr
+   \code{graph} \tab \code{"knn"} \tab \code{"alpha"} \tab \code{"near"} \tab \code{"radius"} \cr
+   \code{k} \tab \code{6} \tab \code{15} \tab \code{6} \tab \code{12} \cr
    \code{radius} \tab \code{NULL} \tab \code{NULL} \tab \code{NULL} \tab \code{NULL} \cr
    \code{n.dims} \tab \code{50} \tab \code{50} \tab \code{128} \tab \code{128} \cr
    \code{spatial.weight} \tab \code{0.1} \tab \code{0.1} \tab  \tab  \cr
    \code{n.pairs} \tab \code{65536} \tab \code{65536} \tab  \tab  \cr
    \code{smoothing} \tab \code{NULL} \tab  \tab  \tab  \cr
-   \code{network.share} \tab \code{0.5} \tab  \tab  \tab  \cr
+   \code{network.share} \tab \code{0.1} \tab  \tab  \tab  \cr
    \code{hidden} \tab  \tab  \tab \code{c(1024, 512, 256)} \tab \code{c(1024, 512, 256)} \cr
-   \code{lambda} \tab  \tab  \tab \code{0.8} \tab \code{0.8} \cr
+   \code{lambda} \tab  \tab  \tab \code{NULL} \tab \code{0.8} \cr
    \code{variational} \tab  \tab  \tab \code{TRUE} \tab \code{TRUE} \cr
    \code{contrast.weight} \tab \code{0.1} \tab  \tab \code{2} \tab \code{2} \cr
    \code{reconstruction.weight} \tab \code{10} \tab  \tab \code{0.05} \tab \code{0.05} \cr
    \code{kl.weight} \tab  \tab  \tab \code{0.005} \tab \code{0.005} \cr
-   \code{epochs} \tab \code{84} \tab \code{1000} \tab \code{300} \tab \code{2500} \cr
-   \code{learning.rate} \tab \code{0.01} \tab \code{0.001} \tab \code{0.001} \tab \code{1e-05} \cr
+   \code{epochs} \tab \code{24} \tab \code{1000} \tab \code{300} \tab \code{2500} \cr
+   \code{learning.rate} \tab \code{0.025} \tab \code{0.001} \tab \code{0.001} \tab \code{1e-05} \cr
    \code{warmup} \tab \code{0} \tab \code{0} \tab \code{50} \tab \code{0} \cr
    \code{decay} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
    \code{min.epochs} \tab \code{100} \tab \code{100} \tab \code{100} \tab \code{100} \cr

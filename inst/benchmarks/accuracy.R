@@ -2,6 +2,9 @@
 
 target_sets <- c("dlpfc", "her2st", "merfish_hypothalamus", "osmfish", "starmap_mpfc", "starmap_v1")
 all_sets <- c(target_sets, "mob_st")
+other_sets <- c(
+  "breast_visium_pcs", "dlpfc_pcs", "heart_st", "islet_imc", "lymph_node_adt", "spleen_codex_types", "synovium_st"
+)
 
 samples_of <- function(sets) unlist(lapply(sets, function(set) file.path(set, dir(folder(set)))))
 
@@ -71,6 +74,22 @@ layer_order <- function(label) match(label, c(paste0("Layer", 1:6), "WM", "L1", 
 
 accuracy_tables <- list(
   accuracy = function() set_table(lapply(method_scores(), by_set), "Mean ARI"),
+  tissues = function() {
+    sets <- c(target_sets, other_sets)
+    fits <- fit_all(sets = sets)
+    chosen <- side_by_side(fits, function(own) lapply(own[1:2], FindDomains, threads = 1, verbose = FALSE))
+    between_seeds <- function(fit, section, sample) {
+      others <- Filter(function(other) other$model$settings$seed != fit$model$settings$seed, fits[[sample]])
+      list(ARI = mean(vapply(others, function(other) CompareDomains(other$domain, fit$domain)$ARI, 0)))
+    }
+    columns <- list(
+      ARI = scores(fits), `Without the network` = scores(fit_all(network.share = 0, epochs = 1, sets = sets)),
+      `Without n.domains, seeds 1 and 2` = scores(chosen), `Between seeds` = scores(fits, between_seeds)
+    )
+    values <- vapply(columns, function(table) tapply(table$ARI, factor(table$set, sets), mean), numeric(length(sets)))
+    values <- rbind(values, `First six` = colMeans(values[1:6, ]), `Other seven` = colMeans(values[-(1:6), ]))
+    data.frame(Set = rownames(values), apply(values, 2, decimals, 3), check.names = FALSE)
+  },
   samples = function() {
     samples <- samples_of(all_sets)
     cell <- function(values) {

@@ -73,8 +73,11 @@ test_that("a segmentation gives its centroids", {
 test_that("each image is a sample, unless sample.by joins them", {
   turned <- tissue$coords[, 2:1]
   object <- with_images(top = new_fov(turned[1:150, ], "top"), bottom = new_fov(turned[151:400, ], "bottom"))
-  expect_match(said(apart <- quick(object, verbose = TRUE)), "Assuming 2 samples")
-  expect_same_fit(apart, quick_matrix(sample.by = rep(1:2, c(150, 250))))
+  # The two images hold different layers.
+  suppressWarnings(classes = "spaceflow_domains_mirror_batches", {
+    expect_match(said(apart <- quick(object, verbose = TRUE)), "Assuming 2 samples")
+    expect_same_fit(apart, quick_matrix(sample.by = rep(1:2, c(150, 250))))
+  })
   expect_same_fit(quick(object, sample.by = "orig.ident"))
 })
 

@@ -49,7 +49,7 @@ test_that("awkward geometry gives a finite result for every cell", {
   }
   cores <- quick_matrix(sample.by = rep(c("large", "core", "single"), c(383, 16, 1)))
   expect_true(all(is.finite(cores$psm)))
-  crowded <- quick_matrix(sample.by = rep(1:25, each = 16), k = 30)
+  crowded <- suppressWarnings(quick_matrix(sample.by = rep(1:25, each = 16), k = 30), classes = "spaceflow_warning")
   expect_identical(crowded$mean.neighbors, 15)
 })
 

@@ -21,12 +21,12 @@ depth_neutral <- function(counts, target) {
 }
 
 test_that("the stored weights reproduce the default embedding in base R", {
-  fit <- quick_matrix(radius = 110, smoothing = 3, input.pcs = 12, n.dims = 12)
+  fit <- quick_matrix(radius = 110, smoothing = 3, input.pcs = 12, n.dims = 12, network.share = 0.5)
   stages <- stages_of(fit)
   network <- stages$embedder$denoiser
   layers <- network$encoder$layers
   totals <- Matrix::colSums(tissue$counts)
-  x <- depth_neutral(t(as.matrix(tissue$counts)), sort(totals)[201] / 3)
+  x <- depth_neutral(t(as.matrix(tissue$counts)), sort(totals)[201] / (8 + 0.3 * sort(totals)[201] / 100))
   project <- function(x, projection) sweep(x, 2, projection$centre) %*% projection$axes
   z <- project(x, stages$features$projection) / network$input_scale
   near <- as.matrix(dist(tissue$coords)) <= 110

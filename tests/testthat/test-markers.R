@@ -88,7 +88,13 @@ test_that("the score tests match a Poisson regression in base R", {
   expected <- mapply(function(gene, group) by_hand(gene, made$truth == group), found$gene, as.character(found$cluster))
   expect_equal(log(rbind(found$p_val, found$p_val_spatial)), expected[1:2, ], ignore_attr = TRUE)
   found <- trends_of(made$counts, psm = made$gradient, coords = made$coords, sample.by = made$sample)
-  expected <- vapply(found$gene, by_hand, numeric(3), rank(made$gradient))
+  stretch <- ceiling(rank(made$gradient) / 80)
+  # The trend, or else the stretch that stands out most.
+  expected <- vapply(found$gene, function(gene) {
+    stretches <- vapply(1:8, function(own) by_hand(gene, stretch == own), numeric(3))
+    trend <- by_hand(gene, rank(made$gradient))
+    c(pmin(0, log(2) + trend[1:2], log(16) + stretches[1:2, which.min(stretches[1, ])]), trend[3])
+  }, numeric(3))
   expect_equal(with(found, rbind(log(p_val), log(p_val_spatial), correlation)), expected, ignore_attr = TRUE)
 })
 
@@ -98,6 +104,7 @@ test_that("one group is compared with named others", {
   expected <- droplevels(subset(every_marker(tissue$counts[, is_used], tissue$truth[is_used]), cluster == "1"))
   expect_identical(columns_of(found), columns_of(expected))
   expect_identical(levels(markers_of(ident.1 = 1:2)$cluster), "1 + 2")
+  expect_s3_class(PlotMarkers(tissue$counts, markers_of(ident.1 = 1:2)), "ggplot")
   expect_error(markers_of(ident.1 = 4), 'one or more of "1", "2", "3"')
   expect_error(markers_of(ident.1 = 1, ident.2 = 1), 'one or more of "2", "3"')
   expect_error(markers_of(ident.2 = 1), "ident.1")

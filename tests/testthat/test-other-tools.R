@@ -113,3 +113,25 @@ test_that("one section is no overlap, in any order and on a stretched grid", {
     }
   }
 })
+
+test_that("antibodies do not take the place of genes that have lost their counts", {
+  skip_if_not_installed("Seurat")
+  genes <- SeuratObject::CreateAssay5Object(data = methods::as(log_normalise(tissue$counts), "CsparseMatrix"))
+  object <- suppressWarnings(placed_seurat(genes))
+  object[["ADT"]] <- SeuratObject::CreateAssay5Object(tags)
+  expect_identical(dataset_of(object, coords = c("x", "y"))$assay, "Spatial")
+})
+
+test_that("many overlapping sections are noticed, and neither a label nor a score is blamed", {
+  skip_if_not_installed("Seurat")
+  withr::local_seed(1)
+  coords <- do.call(rbind, lapply(1:8, function(section) square(20) * runif(1, 0.9, 1.1) + runif(1)))
+  counts <- `colnames<-`(methods::as(draw_counts(rep(50, 3200), 10), "CsparseMatrix"), paste0("c", 1:3200))
+  expect_warning(dataset_of(counts, coords = coords), "sample.by")
+  object <- bare_seurat(counts)
+  object$score <- rpois(3200, 3)
+  expect_no_warning(dataset_of(object, coords = matrix(runif(6400), 3200)))
+  object$label <- rep(1:8, each = 400) + rbinom(3200, 2, 0.5)
+  object$batch <- rep(1:8, each = 400)
+  expect_warning(dataset_of(object, coords = coords), '"batch"')
+})

@@ -135,7 +135,9 @@ try_every_step <- function(number) {
   attempt <- function(step, code, refusals = logical(), cells = ncol(case$counts)) {
     result <- or_refusal(code, refusals, paste("Case", number, step))
     if (!is.null(result)) {
-      may_be_foreign <- step == "other prediction" || (step == "own prediction" && length(fit$parts) > 1)
+      # A fit leaves rare genes out of a cell's total, and a prediction does not.
+      is_own <- step == "own prediction" && length(fit$parts) == 1 && length(model$features) == nrow(case$counts)
+      may_be_foreign <- endsWith(step, "prediction") && !is_own
       is_whole <- if (is.data.frame(result)) !anyNA(result) else is_whole_fit(result, may_be_foreign)
       is_whole <- is_whole && (is.data.frame(result) || length(result$domain) == cells)
       expect(is_whole, paste("Case", number, step, "gave a missing or impossible value"))

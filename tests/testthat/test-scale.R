@@ -90,3 +90,15 @@ for (container in c("Seurat", "SpatialExperiment")) {
     expect_error(quick_matrix(input.reduction = "pca"), "no reduction")
   })
 }
+
+test_that("rounded values and centred log ratios still give the cells' depths, and square roots are no logs", {
+  withr::local_seed(1)
+  deep <- rep(c(FALSE, TRUE), each = 200)
+  counts <- draw_counts(ifelse(deep, 500, 100), 400)
+  for (values in list(round(log_normalise(counts), 2), round(expm1(log_normalise(counts)) * 100))) {
+    expect_equal(Matrix::colSums(dataset_of(values, coords = square(20))$counts), colSums(counts), tolerance = 0.01)
+  }
+  ratios <- log1p(sweep(counts, 2, exp(colMeans(log1p(counts))), "/"))
+  expect_identical(every_marker(ratios, deep), every_marker(counts, deep))
+  expect_error(markers_of(sqrt(counts), deep), "square roots")
+})
