@@ -3,8 +3,9 @@
 recipe_settings <- function(method, recipe) {
   shared <- list(
     n.features = 3000, scale.factor = 1e4, radius = NULL, correct.batches = FALSE, sample.size = NULL,
-    correct.depth = FALSE, pool.bins = FALSE, needs.structure = FALSE, numbering = "size", domain.neighbors = 50, psm.neighbors = 20,
-    psm.stretch = NULL, warmup = 0, decay = FALSE, min.epochs = 100
+    correct.depth = FALSE, pool.bins = FALSE, needs.structure = FALSE,
+    numbering = "size", domain.neighbors = 50, psm.neighbors = 20, psm.stretch = NULL,
+    warmup = 0, decay = FALSE, min.epochs = 100
   )
   paper <- switch(method,
     spaceflow = list(
