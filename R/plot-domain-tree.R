@@ -30,7 +30,7 @@ PlotDomainTree <- function(object, ..., group.by = NULL, reduction = NULL) {
     ggplot2::geom_path(ggplot2::aes(group = .data$branch), corners, colour = "grey40") +
     ggplot2::geom_label(ggplot2::aes(label = .data$title), nodes[!is.na(nodes$title), ], size = 3.5) +
     ggplot2::geom_point(ggplot2::aes(colour = .data$domain, size = .data$cells)) +
-    ggplot2::geom_text(ggplot2::aes(label = .data$domain), hjust = 0, nudge_x = 0.04 * max(nodes$x, 1)) +
+    ggplot2::geom_text(ggplot2::aes(label = .data$domain), hjust = 0, nudge_x = 0.07 * max(nodes$x, 1)) +
     ggplot2::scale_x_continuous(expand = ggplot2::expansion(c(0.03, 0.25))) +
     ggplot2::scale_y_reverse() +
     ggplot2::scale_size_area("Cells", max_size = 8) +

@@ -113,18 +113,24 @@ accuracy_tables <- list(
   },
   holdout = function() {
     candidates <- list(
-      list(), list(network.share = 0, epochs = 1), list(spatial.weight = 0), list(smoothing = 4), list(input.pcs = 30),
-      list(scale.factor = 1e4), list(gene.rule = "seurat_v3")
+      list(), list(network.share = 0, epochs = 1), list(graph = "near"), list(smoothing = 4), list(input.pcs = 20),
+      list(correct.depth = FALSE)
     )
-    ari <- vapply(candidates, function(changes) by_set(scores(do.call(fit_all, changes)))[target_sets], numeric(6))
-    platforms <- sub("starmap.*", "starmap", target_sets)
-    best <- vapply(platforms, function(platform) which.max(colMeans(ari[platforms != platform, ])), 0L)
+    sets <- c(target_sets, other_sets)
+    ari <- vapply(candidates, function(changes) {
+      table <- scores(do.call(fit_all, c(changes, list(seeds = 1:2, sets = sets))))
+      tapply(table$ARI, factor(table$set, sets), mean)
+    }, numeric(length(sets)))
+    tissues <- sub("her2st", "breast", sub("osmfish", "starmap", sub("_.*", "", sets)))
+    best <- vapply(tissues, function(tissue) which.max(colMeans(ari[tissues != tissue, ])), 0L)
+    left_out <- ari[cbind(seq_along(sets), best)]
     describe <- function(changes) {
       if (length(changes) == 0) "The default" else paste0("`", names(changes)[1], " = ", deparse(changes[[1]]), "`")
     }
     data.frame(
-      `Left out` = target_sets, `Best on the other platforms` = vapply(candidates[best], describe, ""),
-      `Its ARI here` = decimals(ari[cbind(1:6, best)]), `The default's` = decimals(ari[, 1]), check.names = FALSE
+      `Left out` = c(sets, "Mean"), `Best on the other tissues` = c(vapply(candidates[best], describe, ""), ""),
+      `Its ARI here` = decimals(c(left_out, mean(left_out))), `The default's` = decimals(c(ari[, 1], mean(ari[, 1]))),
+      check.names = FALSE
     )
   },
   qualities = function() {
