@@ -108,5 +108,6 @@ test_that("cells that are like nothing in the model get no domain, and confidenc
   expect_warning(mixed <- predict(exp(outer(other_organ, pmax(0, 2 * along - 1)))), "like nothing")
   confidence <- tapply(mixed$confidence, places[, 1], mean)
   expect_false(anyNA(mixed$domain[along <= 0.5]))
-  expect_true(all(is.na(mixed$domain[along > 0.95])) && any(confidence > 0.2 & confidence < 0.6))
+  expect_identical(sum(!is.na(mixed$domain[along > 0.95])), 0L)
+  expect_gte(sum(confidence > 0.05 & confidence < 0.9), 2)
 })
