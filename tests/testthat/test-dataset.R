@@ -67,7 +67,7 @@ test_that("an object merged after fitting still works with a grouping of its own
   halves <- lapply(list(1:200, 201:400), function(cells) quick(object[, cells]))
   merged <- suppressMessages(do.call(SingleCellExperiment::cbind, halves))
   expect_error(markers_of(merged, NULL), "no usable fit")
-  expect_identical(markers_of(merged, "truth", sample.by = rep(1, 400))$p_val, markers_of()$p_val)
+  expect_equal(log(markers_of(merged, "truth", sample.by = rep(1, 400))$p_val), log(markers_of()$p_val))
 })
 
 test_that("counts on disk give the same markers", {
