@@ -97,7 +97,7 @@ domain_method <- function(settings) {
 
 # `analyses` is from `analyse()`.
 add_domains <- function(fit, analyses, settings, column, psm, context) {
-  step <- if (column == fit$columns[["domain"]]) "domains" else paste0("domains (", column, ")")
+  step <- clustering_step(fit, column)
   labels <- integer(length(fit$cells))
   confidence <- numeric(length(fit$cells))
   names <- character()

@@ -23,6 +23,11 @@ add_clustering <- function(fit, column, clustering, labels, confidence) {
   fit
 }
 
+# The step that a clustering's diagnostics are filed under.
+clustering_step <- function(fit, column) {
+  if (column == fit$columns[["domain"]]) "domains" else paste0("domains (", column, ")")
+}
+
 # `own` is the fit's own columns.
 confidence_column <- function(own, column) {
   ifelse(column == own[["domain"]], own[["confidence"]], sprintf("%s_confidence", column))

@@ -41,8 +41,7 @@ PlotPSMGenes <- function(object, genes, ..., top.n = 4, n.bins = 30, psm = NULL,
   values <- logged_genes(dataset, genes, "genes", context)
   parts <- comparable_cells(dataset, which(!is.na(psm)), fit_behind(object, source, call), call)
   trends <- do.call(rbind, Map(function(sample, cells) {
-    # By rank, since the quantiles of nearly tied values can come out of order. Tied cells share a bin.
-    bins <- groups_of(floor((rank(psm[cells], ties.method = "min") - 1) * n.bins / length(cells)))
+    bins <- equal_stretches(psm[cells], n.bins)
     means <- long_table(group_means(values[cells, , drop = FALSE], bins))
     cbind(means, psm = group_means(cbind(psm[cells]), bins)[means$group], sample = sample)
   }, names(parts) %||% "all", parts))

@@ -82,7 +82,7 @@ correlate_genes <- function(dataset, cells, psm, test, context) {
 psm_stretches <- 8
 
 trend_tests <- function(selection, psm, context) {
-  stretch <- groups_of(floor((rank(psm, ties.method = "min") - 1) * psm_stretches / length(psm)))
+  stretch <- equal_stretches(psm, psm_stretches)
   found <- await(.Call(wrap__start_trend_tests, selection, psm, as.integer(stretch), context$threads), context)
   trend <- found$trend
   stretches <- found$stretches

@@ -56,7 +56,7 @@ FindSubdomains <- function(object, domain, n.domains = NULL, ..., group.by = NUL
   settings$seed <- seed %||% settings$seed
   dataset <- read_dataset(object, "counts", context, fit, counts, assay = assay, layer = layer, values = values)
 
-  context <- about(context, if (column == fit$columns[["domain"]]) "domains" else paste0("domains (", column, ")"))
+  context <- about(context, clustering_step(fit, column))
   parts <- find_subdomains(domain_section(dataset, fit, rows, context), network, settings, domain, context)
   fit <- add_subdomains(fit, column, parent, domain, rows, parts, context)
   write_fit(object, fit, "FindSubdomains", list(domain = domain, n.domains = n.domains, cluster.name = column), call)

@@ -21,6 +21,12 @@ groups_of <- function(values) {
   new_factor(match(values, used), make.unique(as.character(used)))
 }
 
+# Groups of equally many cells along `values`. By rank, since the quantiles of nearly tied values can come out of order.
+# Tied cells share a group.
+equal_stretches <- function(values, count) {
+  groups_of(floor((rank(values, ties.method = "min") - 1) * count / length(values)))
+}
+
 # Cells x groups, with a 1 for each cell's group.
 membership <- function(codes, groups) {
   cells <- which(!is.na(codes))
