@@ -33,7 +33,7 @@ test_that("sparse bins are learnt in pools, and each gets its own result", {
   expect_identical(nlevels(shuffled$domain), 1L)
 })
 
-test_that("a rare structure is found wherever the tiles fall, and every sample has a say", {
+test_that("a rare structure is found wherever the tiles fall", {
   places <- square(200)
   truth <- replace(ceiling(places[, 2] / 70), rowSums((places - 101)^2) < 25, 4)
   counts <- draw_classes(truth, 80, 120, 8)

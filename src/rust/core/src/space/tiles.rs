@@ -145,3 +145,17 @@ impl LearningSet {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::math::order::group_sizes;
+    use crate::testing::grids;
+
+    #[test]
+    fn every_core_of_a_microarray_is_learnt_from() {
+        // Whole tiles would reach only 8 of the 40 cores.
+        let cells = LearningSet::draw(&grids(20, 40), 2000, &[], 1);
+        assert_eq!(group_sizes(&pick(&cells.batches, &cells.tiles.core)), [50; 40]);
+    }
+}
