@@ -37,7 +37,7 @@ marker_sets <- c(`DLPFC 151673` = visium, Xenium = xenium)
 marker_table <- function(name, peer, clock, over = lapply) {
   times <- do.call(rbind, over(marker_sets, function(path) {
     section <- labelled_section(path)
-    ours <- timed(FindDomainMarkers(section$counts, section$groups, only.pos = FALSE, verbose = FALSE))
+    ours <- timed(FindDomainMarkers(section$counts, section$groups, test = "wilcox", only.pos = FALSE, verbose = FALSE))
     c(ours[[clock]], peer(section))
   }))
   table <- data.frame(names(marker_sets), figure(times[, 1], " s"), figure(times[, 2], " s"))
