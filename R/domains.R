@@ -162,20 +162,5 @@ judge_domains <- function(part, settings, batches, context) {
       "Found {count} domain{?s}, not {settings$n.domains}: the embedding has no more distinct groups."
     )
   }
-  if (nlevels(batches) > 1 && mirrors_batches(part$labels, batches)) {
-    doubt(context, "domains_mirror_batches", paste(
-      "Most domains lie in one batch each, so they and their markers may only tell the batches apart.",
-      "{.code joint = FALSE} finds the structure within each sample."
-    ))
-  }
-}
-
-# Batches can differ by more than a shift, as the tumours of different patients do.
-mirrors_batches <- function(labels, batches) {
-  cells <- as.matrix(Matrix::crossprod(membership(labels, max(labels)), membership(batches, nlevels(batches))))
-  # From other batches than its main one, a private domain has under a fifth of the cells expected by chance.
-  main <- max.col(cells, "first")
-  others <- rowSums(cells) - cells[cbind(seq_along(main), main)]
-  is_private <- others < 0.2 * rowSums(cells) * (1 - colSums(cells)[main] / sum(cells))
-  sum(cells[is_private, ]) > 0.7 * sum(cells)
+  if (!is.null(batches)) judge_sharing(new_factor(part$labels, part$names), drop_unused(batches), context)
 }

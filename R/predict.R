@@ -98,7 +98,7 @@ label_section <- function(dataset, context, model, corrects) {
   rows <- model_gene_rows(dataset$counts, model, about(context, "features", context$sample))
   job <- .Call(wrap__start_prediction, core_dataset(dataset), rows, model$bytes, corrects, context$threads)
   labelled <- await(job, context, dataset)
-  record_integration(about(context, "integration", context$sample), labelled$integration, dataset$batch)
+  record_integration(about(context, "integration", context$sample), labelled$integration, dataset$batch, TRUE)
   cells <- with_pools(labelled$cells, about(context, "features", context$sample))
   c(cells, withhold_foreign(labelled, about(context, "prediction", context$sample)))
 }

@@ -18,9 +18,11 @@
 #' @param sample.by Name of a metadata column, or a vector with a value per cell, that says which cells share a
 #'   coordinate frame. No edge joins two samples. `NULL` uses Seurat's images (without any, `orig.ident`), or
 #'   `sample_id`.
-#' @param batch.by The same for technical batches, or `FALSE` for none. The default recipes shift the batches onto
-#'   each other in the embedding; the counts are never changed. Every recipe draws the network's negative examples
-#'   within a batch.
+#' @param batch.by The same for technical batches, or `FALSE` for none. The default recipes make the batches
+#'   comparable in the embedding, as far as the data show a need; the counts are never changed. Every recipe draws the
+#'   network's negative examples within a batch.
+#' @param condition.by The same for conditions, such as disease and control, or `NULL`. What the conditions differ by
+#'   is kept as biology. Give it when a condition may change all of a section, which otherwise looks like a batch effect.
 #' @param assay String: the assay to use. `NULL` takes Seurat's default assay, or the raw one if that was derived from
 #'   it, as an SCT, integrated, sketch or niche assay is. In a SingleCellExperiment it takes `counts`, or else
 #'   `logcounts`, or else the first.
@@ -71,11 +73,11 @@ RunSpaceFlow <- function(object, n.domains = NULL, resolution = NULL, recipe = c
                          coords = NULL, sample.by = NULL, batch.by = sample.by, assay = NULL, layer = NULL,
                          features = NULL, root.cell = NULL, reduction.name = "spaceflow", epochs = NULL,
                          seed = 42, threads = NULL, device = "auto", verbose = TRUE, ...,
-                         values = "auto", input.reduction = NULL, joint = TRUE,
+                         values = "auto", input.reduction = NULL, condition.by = NULL, joint = TRUE,
                          max.memory = getOption("SpaceFlowR.max.memory", 16)) {
   input <- list(
     coords = coords, sample.by = sample.by, batch.by = batch.by, assay = assay, layer = layer, values = values,
-    input.reduction = input.reduction
+    input.reduction = input.reduction, condition.by = condition.by
   )
   run_network(
     "spaceflow", object, input, n.domains, resolution, recipe, features, root.cell, reduction.name, epochs, seed,
@@ -107,11 +109,11 @@ RunStDGCC <- function(object, n.domains = NULL, recipe = c("default", "paper"), 
                       coords = NULL, sample.by = NULL, batch.by = sample.by, assay = NULL, layer = NULL,
                       features = NULL, root.cell = NULL, reduction.name = "stdgcc", epochs = NULL,
                       seed = 42, threads = NULL, device = "auto", verbose = TRUE, ...,
-                      values = "auto", input.reduction = NULL, joint = TRUE,
+                      values = "auto", input.reduction = NULL, condition.by = NULL, joint = TRUE,
                       max.memory = getOption("SpaceFlowR.max.memory", 16)) {
   input <- list(
     coords = coords, sample.by = sample.by, batch.by = batch.by, assay = assay, layer = layer, values = values,
-    input.reduction = input.reduction
+    input.reduction = input.reduction, condition.by = condition.by
   )
   run_network(
     "stdgcc", object, input, n.domains, resolution, recipe, features, root.cell, reduction.name, epochs, seed,
@@ -137,6 +139,7 @@ run_network <- function(method, object, input, n.domains, resolution, recipe, fe
     coords = input$coords, sample.by = input$sample.by, batch.by = input$batch.by, assay = input$assay,
     layer = input$layer, values = input$values, input.reduction = input$input.reduction
   )
+  if (!is.null(input$condition.by)) dataset$condition <- read_groups(input$condition.by, dataset$lookup, "condition.by", call)
   check_new_fit_name(object, reduction.name, call)
   if (joint && is.null(features)) dataset <- keep_shared_panel(dataset, context)
   parts <- plan_parts(dataset, joint)

@@ -13,6 +13,7 @@ train_parts <- function(dataset, parts, model, genes, device, context) {
 # `cells`. Gives the `part`, and for its `cells` their embedding, grounding, states and pools.
 train_part <- function(dataset, context, network, settings, focus, device) {
   core_settings <- core_fit_settings(network, settings)
+  focus$conditions <- batch_conditions(dataset)
   job <- .Call(wrap__start_fit, core_dataset(dataset), focus, core_settings, device, context$threads)
   trained <- await(job, context, dataset)
   training <- list(
@@ -51,20 +52,6 @@ record_features <- function(context, trained, measured) {
     text <- paste("Cells without a count of those genes, or without a spatial neighbour:", big(isolated))
     record_finding(context, "ungrounded_cells", paste0(text, "."))
   }
-}
-
-record_integration <- function(context, integration, batch) {
-  if (is.null(integration) || all(integration$shifts == 0 & as.vector(integration$trust) == 1)) {
-    return(invisible())
-  }
-  trust <- as.vector(integration$trust)
-  text <- ifelse(
-    trust < 1,
-    sprintf("A shift explains this batch poorly, so %.0f%% of the best one was taken.", 100 * trust),
-    ifelse(rowSums(integration$shifts != 0) > 0, "Shifted onto the reference.", "The reference for the other batches.")
-  )
-  sample <- if (nlevels(batch) > 1 || is.na(context$sample)) levels(batch) else context$sample
-  record_finding(context, ifelse(trust < 1, "batch_not_aligned", "batch_aligned"), text, sample)
 }
 
 record_training <- function(context, trained, training) {

@@ -2,7 +2,8 @@
 
 use crate::Started;
 use crate::convert::{
-    array, borrow_counts, indices, numbers, one_based, optional, positions, r_matrix,
+    array, borrow_counts, indices, numbers, one_based, optional, optional_indices, positions,
+    r_matrix,
 };
 use crate::job::Job;
 use crate::plain::{from_r, to_r};
@@ -54,7 +55,7 @@ fn states(codes: &Robj) -> extendr_api::Result<Vec<u32>> {
 }
 
 /// `focus` may have `genes`, the rows to use in place of the variable ones, and whether to learn
-/// from each of the `cells`.
+/// from each of the `cells`. Its `conditions` are those of the batches, with 0 for none.
 #[extendr]
 fn start_fit(
     dataset: List,
@@ -68,9 +69,11 @@ fn start_fit(
     let cells: Option<Vec<bool>> = optional(&focus.dollar("cells")?, |flags| {
         Ok(<&[Rbool]>::try_from(flags)?.iter().map(Rbool::is_true).collect())
     })?;
+    let conditions = optional(&focus.dollar("conditions")?, optional_indices)?.unwrap_or_default();
     start_on_dataset(&dataset, threads, move |counts, positions, progress| {
         let hardware = Hardware::open(device)?;
-        let focus = Focus { genes: genes.as_deref(), cells: cells.as_deref() };
+        let focus =
+            Focus { genes: genes.as_deref(), cells: cells.as_deref(), conditions: &conditions };
         let Fit { embedded, history, learning_cells, structure } =
             pipeline::fit(counts, positions, focus, &settings, &hardware, progress)?;
         let (gpu, gpu_failure) = (hardware.gpu_name.clone(), hardware.gpu_failure.clone());

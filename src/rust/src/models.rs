@@ -1,7 +1,7 @@
 //! Bindings of reusable models, and of the migration of older ones.
 
 use crate::Started;
-use crate::convert::{array, indices, one_based};
+use crate::convert::{array, indices, one_based, optional_indices};
 use crate::fitting::{r_cells, start_on_dataset};
 use crate::job::Job;
 use crate::plain::{from_r, to_r};
@@ -40,12 +40,12 @@ fn start_model(stages: Robj, cells: List, redraws_borders: bool) -> Started {
 #[extendr]
 fn start_prediction(
     dataset: List,
-    genes: Vec<i32>,
+    genes: Robj,
     model: Raw,
     correct_batches: bool,
     threads: Option<usize>,
 ) -> Started {
-    let genes: Vec<_> = genes.into_iter().map(|row| (row as usize).checked_sub(1)).collect();
+    let genes = optional_indices(&genes)?;
     let bytes = model.as_slice().to_vec();
     start_on_dataset(&dataset, threads, move |counts, positions, progress| {
         let model = Model::from_bytes(&bytes)?;

@@ -6,12 +6,12 @@
 use crate::domains::{Annotation, Labeller};
 use crate::embed::{Convolution, Denoiser, Embedder, Encoder, Layer};
 use crate::features::{Features, Normaliser};
-use crate::integrate::Integration;
+use crate::integrate::{Integration, Rule};
 use crate::math::pca::Projection;
 use crate::pipeline::{Model, Stages};
 use crate::space::GraphSettings;
 use crate::{Error, Result};
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array2, Axis};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -133,9 +133,11 @@ pub fn upgrade(preparation: OldPreparation, embedder: &OldEmbedder) -> Result<St
     };
     // The shifts of the fitted batches were not kept. A prediction finds its own.
     let integration = embedder.matrix("input.anchors").map(|anchors| Integration {
-        shifts: Array2::zeros((0, anchors.ncols())),
-        trust: Array1::zeros(0),
         anchors,
+        rule: Rule::Majority,
+        programmes: None,
+        conditions: None,
+        corrections: Vec::new(),
     });
     let embedder = embedder.upgrade().ok_or_else(Error::damaged_model)?;
     Ok(Stages {

@@ -115,6 +115,13 @@ impl Potts {
             states,
         }
     }
+
+    /// The log-probability for each cell, over that of a single group.
+    pub fn score(&self) -> f64 {
+        let whole = entropy(self.states.sum_axis(Axis(0)).view());
+        let border = self.contacts.sum() - self.contacts.diag().sum();
+        whole - self.entropies.iter().sum::<f64>() - COHESION * border
+    }
 }
 
 impl Linkage for Potts {
@@ -131,23 +138,26 @@ impl Linkage for Potts {
     }
 }
 
-/// Average linkage: the mean product of two groups' points.
+/// Average linkage: the mean product of two groups' points. With a `size_power` above zero, small
+/// groups are merged sooner.
 pub(super) struct Average {
     products: Array2<f64>,
     sizes: Array1<f64>,
+    size_power: i32,
 }
 
 impl Average {
-    pub fn new(means: ArrayView2<f32>, sizes: Array1<f64>) -> Self {
+    pub fn new(means: ArrayView2<f32>, sizes: Array1<f64>, size_power: i32) -> Self {
         let products =
             product(means, means.t()).mapv(f64::from) * &sizes * sizes.view().insert_axis(Axis(1));
-        Self { products, sizes }
+        Self { products, sizes, size_power }
     }
 }
 
 impl Linkage for Average {
     fn gain(&self, a: usize, b: usize) -> f64 {
-        self.products[[a, b]] / (self.sizes[a] * self.sizes[b])
+        let smallness = self.sizes[a].recip() + self.sizes[b].recip();
+        self.products[[a, b]] / (self.sizes[a] * self.sizes[b]) * smallness.powi(self.size_power)
     }
 
     fn merge(&mut self, from: usize, into: usize) {
@@ -192,6 +202,9 @@ mod tests {
         let memberships =
             Array2::from_shape_fn((90, 7), |(cell, group)| f32::from(labels[cell] == group));
         let mut potts = Potts::new(memberships.view(), &states, &adjacency);
+        let over_one =
+            objective(&labels, &states, &adjacency) - objective(&[0; 90], &states, &adjacency);
+        assert!((potts.score() - over_one).abs() < 1e-5);
         let Merged { labels: merged, merges } = merge_down(&mut potts, 7, 3, &progress).unwrap();
         let change = objective(&crate::math::order::pick(&merged, &labels), &states, &adjacency)
             - objective(&labels, &states, &adjacency);
@@ -206,7 +219,7 @@ mod tests {
         let means =
             ndarray::arr2(&[[1.0, 0.0, 0.0], [0.9, 0.0, 0.5], [0.0, 0.3, 1.0], [0.0, 1.0, 0.0]]);
         let merged = |sizes: [f64; 4]| {
-            let mut average = Average::new(means.view(), sizes.into_iter().collect());
+            let mut average = Average::new(means.view(), sizes.into_iter().collect(), 0);
             merge_down(&mut average, 4, 2, &Progress::default()).unwrap().labels
         };
         // The third group's mean product with the first two is 0.05 or 0.45, and 0.3 with the last.

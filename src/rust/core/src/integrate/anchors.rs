@@ -1,13 +1,14 @@
 //! A batch's kinds of neighbourhood, and the shift that lays them on those of other batches.
+//!
+//! Matching the batches' means would also even out what they really differ in. Among anchors, one
+//! without a counterpart has almost no say.
 
+use super::{Rule, fade};
 use crate::math::dense::select;
-use crate::math::distance::Panels;
-use crate::math::kmeans::{KMeans, Points, assign};
-use crate::math::order::{group_sizes, median, pick};
+use crate::math::distance::{Panels, point};
+use crate::math::kmeans::{Assignment, KMeans, Points, assign};
+use crate::math::order::{group_sizes, median, pick, quantile, sorted};
 use crate::math::random::{Generator, Purpose, stream, subset};
-use crate::math::sparse::Csr;
-use crate::space::Tiles;
-use crate::space::smoothing::smooth;
 use crate::{Progress, Result};
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
@@ -15,25 +16,32 @@ use ndarray::{Array1, Array2, ArrayView2, Axis};
 const MAX_ANCHORS: usize = 48;
 /// With fewer cells, an anchor is mostly their noise.
 const CELLS_PER_ANCHOR: usize = 25;
-/// A batch's anchors come from about this many cells, which gives each over a hundred.
-const CELLS: usize = 6000;
-/// Those are drawn in runs of neighbours, which share most of the border that smoothing needs.
-const RUN: usize = 24;
-/// Steps of smoothing: enough for an anchor to be a kind of neighbourhood and not a cell type.
-const SMOOTHING: usize = 3;
-/// A round costs only anchors x anchors distances, so there are plenty and no test of convergence.
-const ROUNDS: usize = 40;
+/// A batch's anchors come from at most this many cells, which gives each over a hundred.
+pub(super) const MAX_CELLS: usize = 6000;
+/// A shift has settled when its step is this share of the usual squared distance.
+const SETTLED: f32 = 1e-8;
+const MAX_ROUNDS: usize = 40;
 /// The misfit is the anchors' median squared distance from the reference, over their own variance.
-/// At 1, the shift explains none of the batch's structure. Trust fades between the two limits, so
-/// that a small change in the data cannot switch the correction on or off.
+/// At 1, the shift explains none of the batch's structure.
 const TRUSTED_MISFIT: f32 = 0.6;
 const REFUSED_MISFIT: f32 = 0.95;
 /// An anchor has no counterpart at this many times the median squared distance.
 const UNMATCHED_GAP: f32 = 2.0;
+/// The least part of a batch that can vouch for it as healthy tissue does.
+const SIZEABLE: f64 = 0.1;
+/// One or two anchors can match by accident.
+const FEWEST_VOUCHING: usize = 3;
+/// Such a part decides if the shift that it needs is under this share of the majority's.
+const MUCH_SHORTER: f32 = 0.5;
+/// Chance alone gives a squared shift of about this many times the usual squared distance, over
+/// the number of anchors. Such a shift is not taken.
+const CHANCE_SHIFT: f32 = 2.0;
 
+#[derive(Clone)]
 pub(super) struct Anchors {
     pub centres: Array2<f32>,
-    sizes: Vec<usize>,
+    /// Each one's share of the cells.
+    shares: Array1<f32>,
 }
 
 pub(super) struct Alignment {
@@ -44,25 +52,17 @@ pub(super) struct Alignment {
     pub unmatched: Vec<usize>,
 }
 
-impl Anchors {
-    /// The k-means centres of the smoothed scores of a batch's `cells`.
-    pub fn find(
-        scores: ArrayView2<f32>,
-        adjacency: &Csr,
-        cells: &[usize],
-        seed: i32,
-        progress: &Progress,
-    ) -> Result<Self> {
-        let mut rng = stream(seed, Purpose::Anchors, 0);
-        let runs: Vec<&[usize]> = cells.chunks(RUN).collect();
-        let core = pick(&runs, &subset(runs.len(), CELLS / RUN, &mut rng)).concat();
-        let tiles = Tiles::around(adjacency, core, SMOOTHING);
-        let smoothed =
-            smooth(select(scores, &tiles.cells), &tiles.adjacency, SMOOTHING as f32, progress)?;
-        Self::of_points(select(smoothed.view(), &tiles.core), &mut rng, progress)
-    }
+/// Where iterated closest points come to rest.
+struct Rest {
+    shift: Array1<f32>,
+    /// From each anchor to the reference.
+    squared_distances: Vec<f32>,
+    /// The one of those that the weights were set by.
+    scale: f32,
+}
 
-    /// The same, of scores that have been smoothed.
+impl Anchors {
+    /// Of some `cells`, whose scores have been smoothed.
     pub fn of_smoothed(
         smoothed: ArrayView2<f32>,
         cells: &[usize],
@@ -70,39 +70,121 @@ impl Anchors {
         progress: &Progress,
     ) -> Result<Self> {
         let mut rng = stream(seed, Purpose::Anchors, 0);
-        let drawn = pick(cells, &subset(cells.len(), CELLS, &mut rng));
+        let drawn = pick(cells, &subset(cells.len(), MAX_CELLS, &mut rng));
         Self::of_points(select(smoothed, &drawn), &mut rng, progress)
     }
 
-    fn of_points(points: Array2<f32>, rng: &mut Generator, progress: &Progress) -> Result<Self> {
+    /// The centres of a k-means.
+    pub fn of_points(
+        points: Array2<f32>,
+        rng: &mut Generator,
+        progress: &Progress,
+    ) -> Result<Self> {
         let count = (points.nrows() / CELLS_PER_ANCHOR).clamp(1, MAX_ANCHORS);
         let KMeans { centres, assignment } =
             Points::new(points.view()).kmeans(count, 10, rng, progress)?;
         let sizes = group_sizes(&assignment.labels);
         let used: Vec<usize> = (0..sizes.len()).filter(|&anchor| sizes[anchor] > 0).collect();
-        Ok(Self { centres: centres.select(Axis(0), &used), sizes: pick(&sizes, &used) })
+        let shares = used.iter().map(|&anchor| sizes[anchor] as f32 / points.nrows() as f32);
+        Ok(Self { centres: centres.select(Axis(0), &used), shares: shares.collect() })
     }
 
-    /// Iterated closest points, with Geman and McClure's weights against outliers.
-    pub fn align_to(&self, reference: &Array2<f32>, progress: &Progress) -> Result<Alignment> {
-        let mut shift = Array1::zeros(reference.ncols());
-        // The median squared distance to the reference, and each anchor's as a multiple of it.
-        let (mut typical, mut gaps) = (0.0, Vec::new());
-        for _ in 0..ROUNDS {
-            let moved = &self.centres + &shift;
-            let nearest = assign(&Panels::new(moved.view()), reference.view(), progress)?;
-            let squares = nearest.squared_distances.iter().map(|&square| f64::from(square));
-            typical = median(squares.clone()).unwrap_or(0.0).max(1e-20);
-            gaps = squares.map(|square| (square / typical) as f32).collect();
-            let weight = |(gap, &size): (&f32, &usize)| size as f32 / (1.0 + gap).powi(2);
-            let weights: Array1<f32> = gaps.iter().zip(&self.sizes).map(weight).collect();
-            let pulls = reference.select(Axis(0), &nearest.labels) - moved;
-            shift += &(weights.dot(&pulls) / weights.sum());
-        }
-        let misfit = typical as f32 / self.centres.var_axis(Axis(0), 0.0).sum();
-        let trust = ((REFUSED_MISFIT - misfit) / (REFUSED_MISFIT - TRUSTED_MISFIT)).clamp(0.0, 1.0);
-        let is_unmatched = |anchor: &usize| trust < 1.0 || gaps[*anchor] > UNMATCHED_GAP;
-        let unmatched = (0..gaps.len()).filter(is_unmatched).collect();
+    pub fn mean(&self) -> Array1<f32> {
+        self.shares.dot(&self.centres)
+    }
+
+    pub fn align_to(
+        &self,
+        reference: &Array2<f32>,
+        rule: Rule,
+        progress: &Progress,
+    ) -> Result<Alignment> {
+        let middle = |squares: &[f32]| {
+            median(squares.iter().map(|&square| square.into())).unwrap_or(0.0) as f32
+        };
+        let majority = self.settle(reference, middle, progress)?;
+        let misfit = majority.scale / self.centres.var_axis(Axis(0), 0.0).sum();
+        let trust = fade(misfit, REFUSED_MISFIT, TRUSTED_MISFIT);
+        let tolerance = UNMATCHED_GAP * majority.scale;
+        let Rest { shift, squared_distances, .. } = match rule {
+            Rule::Majority => majority,
+            Rule::Guarded => self.guard(majority, reference, progress)?,
+        };
+        let is_unmatched = |anchor: &usize| trust < 1.0 || squared_distances[*anchor] > tolerance;
+        let unmatched = (0..self.shares.len()).filter(is_unmatched).collect();
         Ok(Alignment { best_shift: shift, trust, unmatched })
     }
+
+    /// A batch effect moves all of a batch, and a disease only a part. So if a sizeable part matches
+    /// with a much shorter shift than the majority needs, the majority is what has changed.
+    fn guard(&self, majority: Rest, reference: &Array2<f32>, progress: &Progress) -> Result<Rest> {
+        let minority =
+            self.settle(reference, |squares| self.within_sizeable_part(squares), progress)?;
+        let by_chance = CHANCE_SHIFT * majority.scale / self.shares.len() as f32;
+        let length = |rest: &Rest| rest.shift.dot(&rest.shift).sqrt();
+        let is_minority_right = minority.scale <= majority.scale
+            && length(&minority) < MUCH_SHORTER * length(&majority);
+        let mut rest = if is_minority_right { minority } else { majority };
+        rest.shift *= fade(length(&rest).powi(2), by_chance, 2.0 * by_chance);
+        Ok(rest)
+    }
+
+    /// Iterated closest points from no shift, with Geman and McClure's weights. They fall off
+    /// beyond the squared distance that `heeded` picks from those of the anchors.
+    fn settle(
+        &self,
+        reference: &Array2<f32>,
+        heeded: impl Fn(&[f32]) -> f32,
+        progress: &Progress,
+    ) -> Result<Rest> {
+        let mut rest = Rest {
+            shift: Array1::zeros(reference.ncols()),
+            squared_distances: Vec::new(),
+            scale: 0.0,
+        };
+        for _ in 0..MAX_ROUNDS {
+            let moved = &self.centres + &rest.shift;
+            let Assignment { labels, squared_distances } = nearest(&moved, reference, progress)?;
+            let scale = heeded(&squared_distances).max(1e-20);
+            let weight = |(square, share): (&f32, &f32)| share / (1.0 + square / scale).powi(2);
+            let weights: Array1<f32> =
+                squared_distances.iter().zip(&self.shares).map(weight).collect();
+            let step = weights.dot(&(reference.select(Axis(0), &labels) - moved)) / weights.sum();
+            rest = Rest { shift: rest.shift + &step, squared_distances, scale };
+            if step.dot(&step) < SETTLED * scale {
+                break;
+            }
+        }
+        Ok(rest)
+    }
+
+    /// The least of the anchors' `squares` that holds a sizeable part of the cells.
+    fn within_sizeable_part(&self, squares: &[f32]) -> f32 {
+        let holds_enough = |limit: &f32| {
+            let within = squares.iter().zip(&self.shares).filter(|(square, _)| *square <= limit);
+            within.clone().count() >= FEWEST_VOUCHING.min(squares.len())
+                && f64::from(within.map(|(_, share)| share).sum::<f32>()) >= SIZEABLE
+        };
+        squares.iter().copied().filter(holds_enough).fold(f32::MAX, f32::min)
+    }
+
+    /// The squared distance within which a sizeable part of these anchors lies from the `other` ones.
+    pub fn gap_to(&self, other: &Self, progress: &Progress) -> Result<f32> {
+        let squares = nearest(&self.centres, &other.centres, progress)?.squared_distances;
+        Ok(quantile(&sorted(squares.into_iter().map(f64::from)), SIZEABLE) as f32)
+    }
+
+    /// The median squared distance from an anchor to the next. A lone anchor has none.
+    pub fn spacing(&self) -> Option<f64> {
+        let (panels, mut distances) = (Panels::new(self.centres.view()), Vec::new());
+        median((0..self.shares.len()).filter_map(|anchor| {
+            panels.to_all(point(self.centres.view(), anchor), &mut distances);
+            distances.swap_remove(anchor);
+            distances.iter().copied().reduce(f32::min).map(f64::from)
+        }))
+    }
+}
+
+fn nearest(points: &Array2<f32>, centres: &Array2<f32>, progress: &Progress) -> Result<Assignment> {
+    assign(&Panels::new(points.view()), centres.view(), progress)
 }

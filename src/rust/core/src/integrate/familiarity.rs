@@ -3,6 +3,7 @@
 //! The fit's components cannot tell: what is new in a cell lies in directions that they leave out.
 //! So neighbourhoods are compared in a sketch of all the genes.
 
+use super::Rule;
 use super::anchors::Anchors;
 use crate::math::dense::select;
 use crate::math::distance::Panels;
@@ -139,7 +140,7 @@ impl Familiarity {
             if agreement > OTHER_TISSUE {
                 let credit = ((agreement - OTHER_TISSUE) / (SAME_TISSUE - OTHER_TISSUE)).min(1.0);
                 let anchors = Anchors::of_smoothed(around.means.view(), &judged, seed, progress)?;
-                let shift = anchors.align_to(&self.kinds, progress)?.best_shift;
+                let shift = anchors.align_to(&self.kinds, Rule::Majority, progress)?.best_shift;
                 for (&cell, moved) in
                     far.iter().zip(self.likeness_after(&shift, &around, &far, progress)?)
                 {

@@ -27,7 +27,7 @@ use std::num::NonZeroUsize;
 pub struct FitSettings {
     pub graph: GraphSettings,
     pub features: FeatureSettings,
-    /// Whether to shift the batches' components onto each other.
+    /// Whether to make the batches' components comparable.
     pub correct_batches: bool,
     /// Whether bins with few counts are pooled. It needs components.
     pub pool_bins: bool,
@@ -110,6 +110,8 @@ pub struct Focus<'a> {
     pub genes: Option<&'a [usize]>,
     /// Whether each cell is learnt from. The others are still embedded, and are still neighbours.
     pub cells: Option<&'a [bool]>,
+    /// Each batch's condition, where it has just one. What those differ by is not corrected.
+    pub conditions: &'a [Option<usize>],
 }
 
 pub fn fit(
@@ -138,8 +140,7 @@ pub fn fit(
     };
     let run =
         Run { counts, tissue: &tissue, graph, pool_bins, seed, device: &hardware.device, progress };
-    let mut learner =
-        Learner { settings, chosen: focus.genes, cells: &cells, history: None, structure: None };
+    let mut learner = Learner { settings, focus, cells: &cells, history: None, structure: None };
     let mut embedded = embed(&mut learner, &run)?;
     bins.map(|bins| bins.unpool(positions, &mut embedded, None, progress)).transpose()?;
     Ok(Fit {
@@ -274,7 +275,7 @@ fn embed<S: StageSource>(source: &mut S, run: &Run) -> Result<Embedded> {
 /// Learns each stage from the tissue.
 struct Learner<'a> {
     settings: &'a FitSettings,
-    chosen: Option<&'a [usize]>,
+    focus: Focus<'a>,
     cells: &'a LearningSet,
     history: Option<History>,
     structure: Option<Structure>,
@@ -286,14 +287,16 @@ impl StageSource for Learner<'_> {
     fn features(&mut self, run: &Run) -> Result<(Features, GeneRows, Option<Familiarity>)> {
         let Run { counts, seed, progress, .. } = *run;
         let settings = &self.settings.features;
-        let learnt = Features::learn(counts, self.cells, self.chosen, settings, progress)?;
+        let learnt = Features::learn(counts, self.cells, self.focus.genes, settings, progress)?;
         self.structure = learnt.structure;
         let familiarity = Familiarity::learn(learnt.sketch, self.cells, seed, progress)?;
         Ok((learnt.features, learnt.rows, Some(familiarity)))
     }
 
     fn integration(&self, scores: ArrayView2<f32>, run: &Run) -> Result<Option<Integration>> {
-        let learn = || Integration::learn(scores, run.tissue, run.seed, run.progress);
+        let learn = || {
+            Integration::learn(scores, run.tissue, self.focus.conditions, run.seed, run.progress)
+        };
         self.settings.correct_batches.then(learn).transpose()
     }
 

@@ -4,7 +4,7 @@ use crate::domains::merging::{Merged, Potts, merge_down};
 use crate::domains::mixture::{Fitting, Mixture};
 use crate::math::dense::select;
 use crate::math::kmeans::Points;
-use crate::math::order::{inverse, pick};
+use crate::math::order::{inverse, label_count, pick};
 use crate::math::outliers::unusual_rows;
 use crate::math::pca::{self, Projection};
 use crate::math::random::{Purpose, stream};
@@ -76,6 +76,14 @@ impl Subsample {
             rows,
             seed,
         })
+    }
+
+    /// The log-probability of some `labels` of these cells, given their states and their graph.
+    pub fn score(&self, labels: &[usize]) -> f64 {
+        let is_member = |(cell, label): (usize, usize)| f32::from(labels[cell] == label);
+        let memberships = Array2::from_shape_fn((labels.len(), label_count(labels)), is_member);
+        let potts = Potts::new(memberships.view(), &self.states, &self.tiles.adjacency);
+        potts.score() * labels.len() as f64
     }
 }
 

@@ -32,6 +32,8 @@ const SPARE: RangeInclusive<usize> = 2..=8;
 const MAX_MEMBERSHIPS: usize = 3000;
 /// Linkage works on at least this many groups of like cells, since pairs of cells are too many.
 const MIN_GROUPS: usize = 60;
+/// The rise in log-probability, over all cells, by which one labelling is clearly the better.
+const CLEAR_GAIN: f64 = 50.0;
 /// Cells whose memberships stay in the cache.
 const BLOCK: usize = 512;
 
@@ -133,7 +135,9 @@ impl Consensus {
         });
         let shape = (subsample.rows.nrows(), ensemble.width());
         let memberships = matrix(shape, rows.collect::<Vec<_>>().concat());
-        let (centres, labels) = agree(memberships.view(), domains, subsample.seed, progress)?;
+        let score = |labels: &[usize]| subsample.score(labels);
+        let (centres, labels) =
+            agree(memberships.view(), domains, score, subsample.seed, progress)?;
         Ok((Self { projection: subsample.projection.clone(), ensemble, centres }, labels))
     }
 
@@ -167,10 +171,11 @@ impl Consensus {
 }
 
 /// Average linkage on how often two cells share a domain, then a few rounds of k-means. Gives the
-/// centre of each domain, and the cells' labels.
+/// centre of each domain, and the cells' labels. `score` is the log-probability of a labelling.
 fn agree(
     memberships: ArrayView2<f32>,
     wanted: usize,
+    score: impl Fn(&[usize]) -> f64,
     seed: i32,
     progress: &Progress,
 ) -> Result<(Array2<f32>, Vec<usize>)> {
@@ -179,16 +184,23 @@ fn agree(
     let mut groups = points.kmeans(count, 2, &mut rng, progress)?.assignment.labels;
     let count = renumber(&mut groups);
     let sizes: Array1<f64> = group_sizes(&groups).iter().map(|&size| size as f64).collect();
-    let mut average = Average::new(group_means(memberships, &groups, count).view(), sizes);
-    let mut labels = pick(&merge_down(&mut average, count, wanted, progress)?.labels, &groups);
-    let count = count.min(wanted);
-    for _ in 0..3 {
-        let centres = group_means(memberships, &labels, count);
-        let mut moved = assign(&points.panels, centres.view(), progress)?.labels;
-        restore_lost(&mut moved, &labels);
-        labels = moved;
-    }
-    Ok((group_means(memberships, &labels, count), labels))
+    let (means, domains) = (group_means(memberships, &groups, count), count.min(wanted));
+    let link = |size_power: i32| -> Result<Vec<usize>> {
+        let mut average = Average::new(means.view(), sizes.clone(), size_power);
+        let mut labels = pick(&merge_down(&mut average, count, wanted, progress)?.labels, &groups);
+        for _ in 0..3 {
+            let centres = group_means(memberships, &labels, domains);
+            let mut moved = assign(&points.panels, centres.view(), progress)?.labels;
+            restore_lost(&mut moved, &labels);
+            labels = moved;
+        }
+        Ok(labels)
+    };
+    // Plain linkage can spend a domain on a few odd cells, and leave two large regions as one.
+    let (plain, weighted) = (link(0)?, link(1)?);
+    let is_better = weighted != plain && score(&weighted) > score(&plain) + CLEAR_GAIN;
+    let labels = if is_better { weighted } else { plain };
+    Ok((group_means(memberships, &labels, domains), labels))
 }
 
 #[cfg(test)]

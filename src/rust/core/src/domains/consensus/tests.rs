@@ -56,6 +56,24 @@ fn a_majority_of_members_outvotes_one_that_disagrees() {
         let domain = if column < 8 { cell / 50 } else { cell % 2 };
         f32::from(domain == column % 2)
     });
-    let (_, labels) = agree(memberships.view(), 2, 1, &Progress::default()).unwrap();
+    let (_, labels) = agree(memberships.view(), 2, |_| 0.0, 1, &Progress::default()).unwrap();
     assert_eq!(agreement(&labels, &(0..100).map(|cell| cell / 50).collect::<Vec<_>>()), 1.0);
+}
+
+#[test]
+fn a_few_odd_cells_keep_their_domain_unless_the_score_is_clearly_against_it() {
+    // Four of ten members part the first 10 cells from the rest, and three part two large regions.
+    let memberships = Array2::from_shape_fn((400, 20), |(cell, column)| {
+        let domain = match column / 2 {
+            0..4 => usize::from(cell < 10),
+            4..7 => usize::from(cell >= 200 || cell < 10),
+            _ => 0,
+        };
+        f32::from(domain == column % 2)
+    });
+    let splits_regions = |gain: f64| {
+        let score = |labels: &[usize]| gain * f64::from(u8::from(labels[100] != labels[300]));
+        score(&agree(memberships.view(), 2, score, 1, &Progress::default()).unwrap().1) > 0.0
+    };
+    assert!(splits_regions(2.0 * CLEAR_GAIN) && !splits_regions(0.5 * CLEAR_GAIN));
 }
