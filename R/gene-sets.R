@@ -15,14 +15,7 @@ go_sets <- function(org.db, ontology, key.type, symbols, call) {
   check(org.db, rule('an annotation package such as "org.Hs.eg.db", or a named list of gene sets', function(x) {
     inherits(x, "OrgDb") || (rlang::is_string(x) && grepl("^org\\.[[:alnum:].]+\\.db$", x))
   }), call = call)
-  for (package in c(if (is.character(org.db)) org.db, "GO.db", "AnnotationDbi")) {
-    if (!suppressPackageStartupMessages(requireNamespace(package, quietly = TRUE))) {
-      cli::cli_abort(c(
-        "The annotation package {.pkg {package}} is not installed.",
-        i = "Install it with {.code BiocManager::install(\"{package}\")}, or pass a named list of gene sets."
-      ), call = call)
-    }
-  }
+  require_packages(c(if (is.character(org.db)) org.db, "GO.db", "AnnotationDbi"), "Bioconductor", call)
   if (is.character(org.db)) org.db <- getExportedValue(org.db, org.db)
   offered <- AnnotationDbi::keytypes(org.db)
   if (!is.null(key.type)) check(key.type, one_of(offered), call = call)

@@ -1,7 +1,7 @@
 #' Count cells and sum counts by sample and domain
 #'
-#' Gives each domain's share of each sample, and pseudobulk counts for edgeR or DESeq2. Cells of one sample are not
-#' replicates, so compare conditions on these tables, over samples.
+#' Gives each domain's share of each sample, and pseudobulk counts for edgeR or DESeq2. [TestConditions()] runs the usual
+#' comparisons itself; these tables are for models of your own.
 #'
 #' @inheritParams FindDomainMarkers
 #' @param sample.by Name of a column, or a vector with a value per cell: the unit of replication, such as the patient.
@@ -40,24 +40,14 @@ SummariseDomains <- function(object, group.by = NULL, ..., sample.by = NULL, fea
 
 # Sums the dataset's `tested` genes.
 summarise_domains <- function(dataset, groups, call) {
-  if (dataset$scale$kind != "counts" && !isTRUE(dataset$is_exact)) {
-    cli::cli_abort(c(
-      "Normalised values cannot be summed into pseudobulks, and the counts behind these cannot be recovered.",
-      i = "Choose an assay or layer with counts."
-    ), call = call)
-  }
+  check_summable(dataset, call)
   samples <- dataset$sample
   genes <- dataset$tested
   sample <- rep(seq_len(nlevels(samples)), each = nlevels(groups))
   bulk <- (as.integer(samples) - 1L) * nlevels(groups) + as.integer(groups)
   sizes <- tabulate(bulk, length(sample))
   filled <- which(sizes > 0)
-  if (as.numeric(length(filled)) * length(genes) > 5e8) {
-    cli::cli_abort(c(
-      "{big(length(filled))} pseudobulks of {big(length(genes))} genes are too many.",
-      i = "The limit is 500 million sums. Check that {.arg sample.by} names samples."
-    ), call = call)
-  }
+  sums <- sum_cells(dataset, genes, match(bulk, filled), length(filled), call)
   proportions <- data.frame(
     sample = as_level(sample, samples), domain = as_level(rep(seq_len(nlevels(groups)), nlevels(samples)), groups),
     n.cells = sizes, proportion = sizes / rowsum(sizes, sample)[sample]
@@ -69,15 +59,33 @@ summarise_domains <- function(dataset, groups, call) {
 
   described <- proportions[filled, ]
   rownames(described) <- make.unique(paste(described$sample, described$domain, sep = "_"))
-  members <- membership(match(bulk, filled), length(filled))
-  sums <- as.matrix((dataset$counts %*% members)[genes, , drop = FALSE])
   panels <- dataset$panels
   if (!is.null(panels)) {
-    strata <- Matrix::crossprod(membership(panels$stratum, nlevels(panels$stratum)), members)
+    strata <- cross_counts(panels$stratum, new_factor(match(bulk, filled), filled))
     sums[as.matrix(panels$is_certain[genes, , drop = FALSE] %*% strata) > 0] <- NA
   }
   dimnames(sums) <- list(dataset$genes[genes], rownames(described))
   list(proportions = proportions, counts = sums, samples = described)
+}
+
+check_summable <- function(dataset, call) {
+  if (dataset$scale$kind != "counts" && !isTRUE(dataset$is_exact)) {
+    cli::cli_abort(c(
+      "Normalised values cannot be summed into pseudobulks, and the counts behind these cannot be recovered.",
+      i = "Choose an assay or layer with counts."
+    ), call = call)
+  }
+}
+
+# `genes` x `count` pseudobulks. `bulk` gives each cell's pseudobulk, or `NA`.
+sum_cells <- function(dataset, genes, bulk, count, call) {
+  if (as.numeric(count) * length(genes) > 5e8) {
+    cli::cli_abort(c(
+      "{big(count)} pseudobulks of {big(length(genes))} genes are too many.",
+      i = "The limit is 500 million sums. Check that the samples or replicates are not single cells."
+    ), call = call)
+  }
+  as.matrix((dataset$counts %*% membership(bulk, count))[genes, , drop = FALSE])
 }
 
 # The metadata columns that have one value in each sample, with those values.

@@ -1,6 +1,6 @@
 markers <- markers_of()
 genes <- rownames(tissue$counts)
-enrich <- function(..., verbose = FALSE) EnrichGO(..., verbose = verbose)
+enrich <- function(..., collapse = FALSE, verbose = FALSE) EnrichGO(..., collapse = collapse, verbose = verbose)
 
 fisher_p <- function(chosen, set, background) {
   sides <- function(members) factor(background %in% members, c(TRUE, FALSE))
@@ -25,8 +25,8 @@ test_that("p-values match fisher.test(), against the measured genes", {
 
 test_that("nothing significant is an empty table, and bad input an error", {
   sets <- list(every = genes)
-  expect_identical(dim(enrich(markers, sets)), c(0L, 11L))
-  expect_identical(dim(enrich(markers[0, ], sets)), c(0L, 11L))
+  expect_identical(dim(enrich(markers, sets)), c(0L, 12L))
+  expect_identical(dim(enrich(markers[0, ], sets)), c(0L, 12L))
   bare <- data.frame(columns_of(markers))
   expect_error(enrich(bare, sets), "background")
   expect_identical(enrich(bare, sets, background = genes, max.p.adj = 1), enrich(markers, sets, max.p.adj = 1))
@@ -35,7 +35,26 @@ test_that("nothing significant is an empty table, and bad input an error", {
   expect_error(enrich(markers, list(genes)), "unique names")
   expect_error(enrich(markers, list(small = genes[1:2])), "min.size")
   expect_error(enrich(markers, "org.None.eg.db"), "BiocManager::install")
-  expect_error(enrich(genes, sets), "FindDomainMarkers")
+  expect_error(enrich(genes, sets), "rownames")
+  expect_error(enrich(1:3, sets), "gene names")
+})
+
+test_that("vectors, lists and the tables of other tools give the same test", {
+  sets <- list(planted = genes[1:10], other = genes[51:70])
+  expected <- fisher_p(genes[3:14], sets$planted, genes)
+  expect_equal(enrich(genes[3:14], sets, background = genes)$p_val, expected)
+  expect_equal(enrich(list(a = genes[3:14], b = genes[90:95]), sets, background = genes)$p_val, expected)
+  is_found <- seq_along(genes) %in% c(3:14, 51:62)
+  table <- data.frame(logFC = rep(c(1, -1), each = 50), PValue = 1 - is_found, FDR = 1 - is_found, row.names = genes)
+  found <- enrich(table, sets)
+  expect_identical(paste(found$cluster, found$term), c("up planted", "down other"))
+  expect_equal(found$p_val[1], expected)
+})
+
+test_that("sets that were found through the same genes are folded into the strongest", {
+  sets <- list(wide = genes[1:14], exact = genes[1:10], apart = genes[21:28])
+  found <- EnrichGO(genes[c(1:10, 21:28)], sets, background = genes, verbose = FALSE)
+  expect_identical(paste(found$term, found$similar), c("exact wide", "apart "))
 })
 
 test_that("GO terms are carried up the ontology, by symbol or Ensembl ID", {
