@@ -1,29 +1,31 @@
 # The scores and p-values of ligand-receptor pairs among one set of cells.
 
-# Gives the `tested` pairs and the `signals` along `routes`, all by number.
-score_stratum <- function(dataset, database, cells, groups, routes, test, context) {
-  scored <- lapply(pairs_by_panel(dataset, database, cells), function(part) {
+# Gives the `tested` ones of the `pairs`, with whether each `is_scored` above zero, and the `signals` along `routes`, all
+# by number.
+score_stratum <- function(dataset, database, pairs, cells, groups, routes, test, context) {
+  scored <- lapply(pairs_by_panel(dataset, database, pairs, cells), function(part) {
     score_pairs(dataset, database, part$pairs, part$cells, groups, routes, test, context)
   })
   none <- data.frame(source = integer(), target = integer(), pair = integer(), prob = numeric(), pval = numeric())
+  signals <- weigh_by_reach(bind_rows(lapply(scored, `[[`, "signals"), like = none), routes, database)
+  tested <- sort(as.integer(unlist(lapply(scored, `[[`, "tested"))))
   list(
-    tested = data.frame(pair = sort(as.integer(unlist(lapply(scored, `[[`, "tested"))))),
-    signals = bind_rows(lapply(scored, `[[`, "signals"), like = none)
+    tested = data.frame(pair = tested, is_scored = tested %in% signals$pair),
+    signals = take_rows(signals, which(signals$pval <= test$max.p))
   )
 }
 
-# Sets of `pairs`, each with the `cells` in which all their subunits were measured.
-pairs_by_panel <- function(dataset, database, cells) {
-  pairs <- seq_len(nrow(database$pairs))
+# Sets of the `pairs`, each with the `cells` in which all their subunits were measured.
+pairs_by_panel <- function(dataset, database, pairs, cells) {
   panels <- dataset$panels
   if (is.null(panels)) {
     return(list(list(pairs = pairs, cells = cells)))
   }
   lacking <- Map(function(ligand, receptor) {
     which(colSums(panels$unmeasured[database$rows[c(ligand, receptor)], , drop = FALSE]) > 0)
-  }, database$genes$ligand, database$genes$receptor)
-  parts <- lapply(split(pairs, match(lacking, unique(lacking))), function(own) {
-    list(pairs = own, cells = cells[!as.integer(panels$stratum)[cells] %in% lacking[[own[1]]]])
+  }, database$genes$ligand[pairs], database$genes$receptor[pairs])
+  parts <- lapply(split(seq_along(pairs), match(lacking, unique(lacking))), function(own) {
+    list(pairs = pairs[own], cells = cells[!as.integer(panels$stratum)[cells] %in% lacking[[own[1]]]])
   })
   Filter(function(part) length(part$cells) > 0, unname(parts))
 }
@@ -47,14 +49,14 @@ score_pairs <- function(dataset, database, pairs, cells, groups, routes, test, c
     source = match(routes$source, present), target = match(routes$target, present)
   )
   genes <- lapply(database$genes, `[`, pairs)
-  settings <- core_fields(test, "n.permutations", "seed")
+  settings <- core_fields(test, "average", "scale", "n.permutations", "seed")
   scored <- await(.Call(wrap__start_communication, selection, design, genes, settings, context$threads), context)
   if (test$allows_for_depth) scored$pval <- pmax(scored$pval, depth_neutral_p(scored, genes, tests$scores))
   signals <- data.frame(
     source = present[scored$source], target = present[scored$target], pair = pairs[scored$pair],
     scored[c("prob", "pval")]
   )
-  list(tested = pairs, signals = signals[signals$pval <= test$max.p, ])
+  list(tested = pairs, signals = signals)
 }
 
 # One-sided: is the ligand in the source, times the receptor in the target, above what the cells' depths predict? The

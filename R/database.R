@@ -24,8 +24,11 @@ read_database <- function(db, protein.only, context) {
       i = "Add pairs, or keep non-protein ones with {.code protein.only = FALSE}."
     ), call = call)
   }
+  database$pairs$annotation <- as.character(database$annotation)
   list(pairs = database$pairs[is_used, ], genes = lapply(database$genes, `[`, is_used))
 }
+
+needs_contact <- function(database) grepl("contact|juxtacrine", database$pairs$annotation, ignore.case = TRUE)
 
 cellchat_database <- function(db, call) {
   columns <- c("interaction_name", "pathway_name", "ligand", "receptor")
@@ -54,8 +57,9 @@ cellchat_database <- function(db, call) {
 
 # Keeps the pairs whose subunits were all measured. `rows` are the rows of the counts with any gene of the database,
 # and `genes` become places among them.
-match_database <- function(database, dataset, context) {
+match_database <- function(database, dataset, orthologues, context) {
   call <- context$call
+  if (!is.null(orthologues)) database$genes <- in_other_species(database$genes, orthologues, dataset, call)
   # An underscore joins the subunits of a complex, unless it is part of a measured gene's own name.
   for (role in c("ligand", "receptor")) {
     names <- database$pairs[[role]]
@@ -88,4 +92,32 @@ match_database <- function(database, dataset, context) {
     pairs = database$pairs[measured, ], genes = lapply(places, `[`, measured), rows = rows,
     coverage = c(database = total, measured = length(measured)), pathways = unique(database$pairs$pathway_name)
   )
+}
+
+# The database's `genes` under the names of their measured orthologues. A gene without one counts as unmeasured.
+in_other_species <- function(genes, orthologues, dataset, call) {
+  check(orthologues, rule("a data frame with two or more columns", function(x) is.data.frame(x) && ncol(x) > 1), call = call)
+  columns <- lapply(orthologues, function(names) trimws(as.character(names)))
+  known <- unique(unlist(genes, use.names = FALSE))
+  symbols <- stats::setNames(dataset$symbols, dataset$genes)
+  in_database <- vapply(columns, function(names) sum(known %in% names), 0)
+  rows <- lapply(columns, function(names) match(names, best_keys(symbols, unique(names))))
+  measured <- vapply(rows, function(own) length(unique(stats::na.omit(own))), 0)
+  # Where the species share symbols, either column may match either side.
+  fit <- outer(in_database, measured) * (1 - diag(length(columns)))
+  if (max(fit) == 0) {
+    cli::cli_abort(c(
+      "{.arg orthologues} does not link the measured genes to the database's.",
+      i = "One column needs names like {.val {unname(symbols[1])}}, and another symbols like {.val {known[1]}}."
+    ), call = call)
+  }
+  best <- arrayInd(which.max(fit), dim(fit))
+  own <- rows[[best[2]]]
+  ranked <- order(-Matrix::rowSums(dataset$counts)[own], na.last = NA)
+  translated <- dataset$symbols[own[ranked][match(known, columns[[best[1]]][ranked])]]
+  translated[is.na(translated)] <- paste("no orthologue of", known[is.na(translated)])
+  lapply(genes, function(role) {
+    pair <- factor(rep(seq_along(role), lengths(role)), seq_along(role))
+    unname(split(translated[match(unlist(role, use.names = FALSE), known)], pair))
+  })
 }

@@ -1,44 +1,86 @@
-# Which groups may signal to which.
+# Which groups may signal to which, and how much of the receiving group a signal reaches.
+
+# Among mixed cell types, a few cells of any two touch. So a contact must make up this share of the
+# cells that one of the two groups has at any border.
+min_border_share <- 0.1
 
 # A row for each source and target in each stratum that has groups to compare, all by number. `open` says whether the
-# route is scored. Without `min.contacts`, groups need not touch.
-find_routes <- function(dataset, groups, strata, min.cells, min.contacts, context) {
-  count <- nlevels(groups)
-  # A unit is one group in one stratum.
-  unit_of <- function(stratum, group) (as.integer(stratum) - 1L) * count + as.integer(group)
-  units <- unit_of(strata$of_cell, groups)
-  sizes <- matrix(tabulate(units, count * nlevels(strata$of_cell)), count)
+# route is scored. `limits` has `min.cells`, and where space counts, `min.contacts` and any `range`.
+find_routes <- function(dataset, groups, strata, limits, context) {
+  sizes <- cross_counts(groups, strata$of_cell)
   compared <- which(colSums(sizes > 0) > 1)
   if (length(compared) == 0) {
     cli::cli_abort(c(
-      "Each part of {.arg within} or {.arg split.by} holds only one group.",
+      "Each region, condition or patient holds only one group.",
       i = "Pass another grouping, such as cell types, as {.arg group.by}."
     ), call = context$call)
   }
   skipped <- ncol(sizes) - length(compared)
   if (skipped > 0) say(context, "Leaving out {skipped} region{?s} or condition{?s} with under two groups.")
-  small <- levels(groups)[rowSums(sizes > 0 & sizes <= min.cells) > 0]
+  small <- levels(groups)[rowSums(sizes > 0 & sizes <= limits$min.cells) > 0]
   if (length(small) > 0) {
-    say(context, "Not scoring {.val {small}} where {?it has/they have} {min.cells} cell{?s} or fewer.")
+    say(context, "Not scoring {.val {small}} where {?it has/they have} {limits$min.cells} cell{?s} or fewer.")
   }
 
-  routes <- do.call(rbind, lapply(compared, function(stratum) {
-    present <- which(sizes[, stratum] > 0)
+  routes <- bind_rows(lapply(compared, function(stratum) {
+    present <- unname(which(sizes[, stratum] > 0))
     data.frame(stratum = stratum, source = rep(present, each = length(present)), target = present)
   }))
-  source <- unit_of(routes$stratum, routes$source)
-  target <- unit_of(routes$stratum, routes$target)
-  routes$open <- pmin(sizes[source], sizes[target]) > min.cells
-  if (!is.null(min.contacts)) {
-    # Cells without a group stay in the graph, so that no edge jumps over them.
-    units[is.na(units)] <- length(sizes) + 1L
-    job <- .Call(wrap__start_contacts, dataset$coords, as.integer(dataset$sample), units, context$threads)
-    touching <- await(job, context)
-    border <- function(a, b) pmin(a, b) + pmax(a, b) * (length(sizes) + 2)
-    contacts <- touching$cells[match(border(source, target), border(touching$first, touching$second))]
-    routes$contacts <- replace(as.integer(contacts), is.na(contacts) & source != target, 0L)
-    routes$adjacent <- source == target | routes$contacts >= min.contacts
-    routes$open <- routes$open & routes$adjacent
+  receivers <- sizes[cbind(routes$target, routes$stratum)]
+  routes$has_cells <- pmin(sizes[cbind(routes$source, routes$stratum)], receivers) > limits$min.cells
+  routes$open <- routes$has_cells
+  if (!is.null(limits$min.contacts)) {
+    meetings <- find_meetings(dataset, groups, strata$of_cell, limits$range, context)
+    routes <- add_reach(routes, meetings, receivers, limits$min.contacts)
+    routes$open <- routes$open & routes$in.range
   }
   routes
+}
+
+# A row for each `source` and `target` that are within reach in a `sample`; see `Meeting` in the core.
+find_meetings <- function(dataset, groups, strata, range, context) {
+  job <- .Call(wrap__start_meetings, core_places(dataset), as.integer(strata), as.integer(groups), range, context$threads)
+  meetings <- list2DF(await(job, context))
+  meetings$sample <- as.integer(dataset$sample)[meetings$receiver]
+  meetings
+}
+
+route_columns <- c("stratum", "source", "target")
+
+add_reach <- function(routes, meetings, receivers, min.contacts) {
+  reversed <- function(table, also = NULL) {
+    match(row_keys(table, c("stratum", "target", "source", also)), row_keys(table, c(route_columns, also)))
+  }
+  route <- new_factor(match(row_keys(meetings, route_columns), row_keys(routes, route_columns)), seq_len(nrow(routes)))
+  over_samples <- function(values, summary = sum) as.vector(tapply(values, route, summary, default = 0))
+  # The shorter side of a border, in the sample where that is longest.
+  shorter_side <- function(cells) {
+    sides <- pmin(cells, cells[reversed(meetings, "sample")])
+    over_samples(replace(sides, is.na(sides), 0), max)
+  }
+  surface <- pmax(over_samples(meetings$surface), 1)
+  is_own <- routes$source == routes$target
+  are_close <- function(cells) {
+    share <- over_samples(cells) / surface
+    is_own | (shorter_side(cells) >= min.contacts & pmax(share, share[reversed(routes)]) >= min_border_share)
+  }
+  routes$contacts <- replace(as.integer(shorter_side(meetings$touching)), is_own, NA)
+  routes$adjacent <- are_close(meetings$touching)
+  routes$in.range <- routes$adjacent | are_close(meetings$reached)
+  routes$contact.reach <- over_samples(meetings$touching) / receivers
+  routes$secreted.reach <- pmax(over_samples(meetings$reached) / receivers, routes$contact.reach)
+  routes
+}
+
+# Weighs each signal's score by its `reach`, and drops those that do not arrive.
+weigh_by_reach <- function(signals, routes, database) {
+  signals$reach <- rep(1, nrow(signals))
+  if (!is.null(routes$adjacent)) {
+    groups <- max(routes$source, routes$target, 0)
+    route <- match(signals$source * groups + signals$target, routes$source * groups + routes$target)
+    by_contact <- (routes$contact.reach * routes$adjacent)[route]
+    signals$reach <- ifelse(needs_contact(database)[signals$pair], by_contact, routes$secreted.reach[route])
+    signals$prob <- signals$prob * signals$reach
+  }
+  take_rows(signals, which(signals$reach > 0))
 }

@@ -19,10 +19,12 @@ rich <- list(
 )
 
 # The model, written out: source x target matrices.
-scores_by_hand <- function(values, groups) {
-  values <- values[1:15, ] / max(values[1:15, ])
-  trimean <- function(x) mean(quantile(x, c(0.25, 0.5, 0.5, 0.75), names = FALSE))
-  m <- lapply(1:15, function(gene) vapply(split(values[gene, ], groups), trimean, 0))
+averages <- list(
+  trimean = function(x) mean(quantile(x, c(0.25, 0.5, 0.5, 0.75), names = FALSE)),
+  truncated = function(x) mean(x, trim = 0.1), mean = function(x) log1p(mean(expm1(x)))
+)
+scores_by_hand <- function(values, groups, average = "truncated") {
+  m <- lapply(1:15, function(gene) vapply(split(values[gene, ], groups), averages[[average]], 0) / max(values[1:15, ]))
   hill <- function(x) x / (0.5 + x)
   decoys <- (1 + m[[12]]) * (1 + m[[15]])
   modulation <- (1 + hill(m[[9]])) * (1 + hill(m[[13]])) * (1 - hill(m[[10]])) * (1 - hill(m[[14]]))
@@ -35,11 +37,17 @@ scores_by_hand <- function(values, groups) {
 every_score <- function(...) signals_of(..., overexpressed.only = FALSE, max.p = 1)
 
 test_that("scores follow the model, and p-values agree with permutations in R", {
-  found <- every_score(db = rich, n.permutations = 2000, test = "permutation")
-  found <- found[order(match(found$interaction_name, rich$interaction$interaction_name), found$target, found$source), ]
+  in_order <- function(...) {
+    found <- every_score(db = rich, ...)
+    found[order(match(found$interaction_name, rich$interaction$interaction_name), found$target, found$source), ]
+  }
+  found <- in_order(n.permutations = 2000, test = "permutation")
   values <- log_normalise(tissue$counts)[busy, ]
   expected <- scores_by_hand(values, tissue$truth)
   expect_equal(found$prob, expected, tolerance = 1e-12)
+  for (average in names(averages)) {
+    expect_equal(in_order(average = average)$prob, scores_by_hand(values, tissue$truth, average), tolerance = 1e-12)
+  }
   null <- withr::with_seed(1, replicate(300, scores_by_hand(values, sample(tissue$truth))))
   expect_lt(max(abs(found$pval - rowMeans(null >= expected))), 0.1)
   expect_identical(min(found$pval), 1 / 2001)
@@ -71,7 +79,7 @@ test_that("pathways sum their significant pairs", {
 test_that("ties and differences between samples are no evidence", {
   flat <- matrix(1, 80, 400, dimnames = list(paste0("gene", 1:80), NULL))
   expect_identical(unique(every_score(flat)$pval), 1)
-  expect_identical(dim(signals_of(flat)), c(0L, 8L))
+  expect_identical(dim(signals_of(flat)), c(0L, 10L))
   expect_identical(unique(every_score(db = rich, sample.by = tissue$truth)$pval), 1)
 })
 
@@ -83,12 +91,11 @@ test_that("the seed alone decides the result, and R's stream is untouched", {
   expect_false(identical(every_score(seed = 1)$pval, every_score()$pval))
 })
 
-test_that("regions and conditions are each scored as if alone", {
+test_that("regions are each scored as if alone", {
   region <- rep(c("left", "{right}"), 200)
-  condition <- rep(c("a", "a", "b", "b"), 100)
-  found <- every_score(within = region, split.by = condition)
-  cells <- region == "{right}" & condition == "b"
-  part <- found[found$within == "{right}" & found$split == "b", -(1:2)]
+  found <- every_score(within = region)
+  cells <- region == "{right}"
+  part <- found[found$within == "{right}", -1]
   expect_identical(columns_of(part), columns_of(every_score(tissue$counts[, cells], group.by = tissue$truth[cells])))
   by_domain <- every_score(reference, group.by = region, within = TRUE, counts = tissue$counts)
   expect_identical(columns_of(by_domain), columns_of(every_score(group.by = region, within = reference$domain)))
@@ -117,10 +124,13 @@ touching <- function(group.by = bands, coords = grid, ...) {
   paste(adjacency$source, adjacency$target)[is_listed]
 }
 
-test_that("only groups that touch communicate, with the scores that they had before", {
+test_that("only groups that touch communicate, with scores that are weighed by their reach", {
   near <- every_score(group.by = bands, adjacent.only = TRUE, coords = grid)
   expected <- subset(every_score(group.by = bands), abs(as.integer(source) - as.integer(target)) <= 1)
-  expect_identical(columns_of(near), columns_of(expected))
+  both <- merge(near, expected, by = c("source", "target", "interaction_name"))
+  expect_identical(c(nrow(near), nrow(both)), rep(nrow(expected), 2))
+  expect_equal(both$prob.x, both$prob.y * both$reach.x)
+  expect_identical(both$pval.x, both$pval.y)
   expect_identical(subset(attr(near, "adjacency"), source == 1)$contacts, c(NA, 20L, 0L, 0L))
   expect_error(touching(coords = NULL), "coords")
 })

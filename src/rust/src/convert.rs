@@ -4,7 +4,7 @@ use extendr_api::prelude::*;
 use extendr_api::{Error, Result};
 use ndarray::{Array2, Axis};
 use spaceflow_core::features::{CountMatrix, Scale};
-use spaceflow_core::space::Positions;
+use spaceflow_core::space::{Layout, Positions};
 
 /// Reads a `dgCMatrix` in place, and gives the R vectors that own its memory.
 ///
@@ -82,6 +82,23 @@ pub fn positions(cells: &Robj) -> Result<Positions> {
     })
 }
 
+/// A list's `coords` and `samples`.
+pub struct Places {
+    coordinates: Array2<f64>,
+    samples: Vec<usize>,
+}
+
+impl Places {
+    pub fn read(cells: &List) -> Result<Self> {
+        let coordinates = array(&cells.dollar("coords")?, |value| value)?;
+        Ok(Self { coordinates, samples: indices(&cells.dollar("samples")?)? })
+    }
+
+    pub fn layout(&self) -> Layout {
+        Layout::new(self.coordinates.view(), &self.samples)
+    }
+}
+
 pub fn r_matrix<T: Copy + Into<f64>>(array: &Array2<T>) -> Robj {
     let (rows, mut matrix) = (array.nrows(), RMatrix::<f64>::new(array.nrows(), array.ncols()));
     let values = matrix.data_mut();
@@ -103,6 +120,18 @@ pub fn indices(vector: &Robj) -> Result<Vec<usize>> {
         usize::try_from(i64::from(value) - 1).map_err(|error| Error::Other(error.to_string()))
     };
     <&[i32]>::try_from(vector)?.iter().map(index).collect()
+}
+
+/// The same, where 0 and `NA` stand for none.
+pub fn optional_indices(vector: &Robj) -> Result<Vec<Option<usize>>> {
+    let index = |&value: &i32| usize::try_from(i64::from(value) - 1).ok();
+    Ok(<&[i32]>::try_from(vector)?.iter().map(index).collect())
+}
+
+/// For each cell that has both.
+pub fn parts_and_groups(parts: &Robj, groups: &Robj) -> Result<Vec<Option<(usize, usize)>>> {
+    let both = optional_indices(parts)?.into_iter().zip(optional_indices(groups)?);
+    Ok(both.map(|(part, group)| part.zip(group)).collect())
 }
 
 pub fn one_based(indices: impl IntoIterator<Item = usize>) -> Vec<i32> {

@@ -1,6 +1,6 @@
 //! The R bindings: they convert values and start jobs. The maths is in `spaceflow_core`.
 
-mod biology;
+mod communication;
 mod convert;
 mod fitting;
 mod genes;
@@ -8,6 +8,7 @@ mod input;
 mod job;
 mod models;
 mod plain;
+mod structures;
 
 use convert::{OwnedCounts, numbers, one_based, r_matrix};
 use extendr_api::prelude::*;
@@ -78,11 +79,12 @@ fn cancel_job(mut job: ExternalPtr<Job>) {
 
 extendr_module! {
     mod SpaceFlowR;
-    use biology;
+    use communication;
     use fitting;
     use genes;
     use input;
     use models;
+    use structures;
     fn start_simulation;
     fn start_operation_check;
     fn poll_job;

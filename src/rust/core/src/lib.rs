@@ -13,6 +13,8 @@ mod math;
 
 pub mod space;
 
+pub mod structures;
+
 pub mod features;
 
 pub mod integrate;

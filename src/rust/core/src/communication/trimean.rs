@@ -1,27 +1,6 @@
-//! Tukey's trimean of a gene in every group. The gene is sorted once; any labelling of the cells
-//! then needs only one pass over its positive values.
+//! Tukey's trimean of a gene in every group, in one pass.
 
-use crate::statistics::ByGene;
-use std::cmp::Reverse;
-
-/// A gene's positive values, logged, largest first.
-pub(super) struct Sorted {
-    cells: Vec<u32>,
-    values: Vec<f64>,
-}
-
-impl Sorted {
-    pub fn new(all: &ByGene, gene: usize, divisor: f64) -> Self {
-        let mut entries: Vec<(f64, usize)> = all.entries(gene).collect();
-        // Stable, so that a tie reads the labels in order.
-        entries.sort_by_key(|entry| Reverse(entry.0.to_bits()));
-        let mut values = Vec::with_capacity(entries.len());
-        for tie in entries.chunk_by(|a, b| a.0 == b.0) {
-            values.resize(values.len() + tie.len(), tie[0].0.ln_1p() / divisor);
-        }
-        Self { cells: entries.iter().map(|entry| entry.1 as u32).collect(), values }
-    }
-}
+use super::average::Sorted;
 
 /// Where a group's quartiles lie among its values, counted from the largest. Each lies between
 /// two neighbouring values, as in R's `quantile()`.

@@ -98,6 +98,13 @@ impl Csr {
         (0..self.rows()).map(|row| self.row(row))
     }
 
+    /// Each entry with its row.
+    pub fn pairs(&self) -> impl Iterator<Item = (usize, Entry)> + Clone {
+        self.iter()
+            .enumerate()
+            .flat_map(|(row, entries)| entries.iter().map(move |&entry| (row, entry)))
+    }
+
     pub fn select(&self, rows: &[usize]) -> Self {
         let mut chosen = Self::empty(self.columns);
         rows.iter().for_each(|&row| chosen.push_row(self.row(row).iter().copied()));
@@ -110,9 +117,7 @@ impl Csr {
     }
 
     pub fn transposed(&self) -> Self {
-        let pairs = self.iter().enumerate().flat_map(|(row, entries)| {
-            entries.iter().map(move |entry| (entry.index(), Entry::new(row, entry.value)))
-        });
+        let pairs = self.pairs().map(|(row, entry)| (entry.index(), Entry::new(row, entry.value)));
         Self::from_pairs((self.columns, self.rows()), pairs)
     }
 

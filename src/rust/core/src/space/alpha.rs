@@ -5,10 +5,12 @@ use crate::math::sparse::{Csr, Entry};
 use crate::{Error, Progress, Result};
 use spade::{DelaunayTriangulation, HasPosition, Point2, Triangulation};
 
-struct Site {
+pub(crate) type Mesh = DelaunayTriangulation<Site>;
+
+pub(crate) struct Site {
     position: Point2<f64>,
     /// The cells at this position.
-    cells: Vec<usize>,
+    pub cells: Vec<usize>,
 }
 
 impl HasPosition for Site {
@@ -19,17 +21,21 @@ impl HasPosition for Site {
     }
 }
 
-/// Delaunay edges whose alpha is at most `radius`. A cell at a position already taken is joined
-/// to the first cell there and to that cell's neighbours.
-pub(super) fn skeleton(points: &[Point], radius: f64, progress: &Progress) -> Result<Csr> {
+/// As seen from above.
+pub(crate) fn triangulate(points: &[Point]) -> Result<Mesh> {
     let mut cells: Vec<usize> = (0..points.len()).collect();
     cells.sort_by_key(|&cell| points[cell].map(f64::to_bits));
     let sites = cells.chunk_by(|&a, &b| points[a] == points[b]).map(|cells| {
         let [x, y, _] = points[cells[0]];
         Site { position: Point2::new(x, y), cells: cells.to_vec() }
     });
-    let mesh =
-        DelaunayTriangulation::<Site>::bulk_load(sites.collect()).map_err(Error::internal)?;
+    Mesh::bulk_load(sites.collect()).map_err(Error::internal)
+}
+
+/// Delaunay edges whose alpha is at most `radius`. A cell at a position already taken is joined
+/// to the first cell there and to that cell's neighbours.
+pub(super) fn skeleton(points: &[Point], radius: f64, progress: &Progress) -> Result<Csr> {
+    let mesh = triangulate(points)?;
     progress.check()?;
 
     let mut edges = Vec::new();

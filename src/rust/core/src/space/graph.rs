@@ -1,8 +1,8 @@
 //! The spatial graph. No edge joins two samples.
 
-use super::alpha;
 use super::layout::{Layout, Point};
 use super::search::Search;
+use super::{alpha, touching};
 use crate::math::sparse::{Csr, Entry};
 use crate::{Error, Progress, Result};
 use rayon::prelude::*;
@@ -22,6 +22,8 @@ pub enum GraphKind {
     Radius,
     /// The `k` nearest, and any others that are nearly as near. On a grid, those are whole rings.
     Near,
+    /// The alpha complex in a plane, and in three dimensions the `k` nearest.
+    Touching,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -77,9 +79,8 @@ fn sample_graph(
             let radius = radius.map_or_else(|| search.mean_distance(k, progress), Ok)?;
             alpha::skeleton(points, radius, progress)
         }
-        GraphKind::Knn => Csr::from_rows(shape, progress, |cell, entries| {
-            entries.extend(search.nearest(cell, k).into_iter().map(|(other, _)| edge(other)));
-        }),
+        GraphKind::Knn => search.nearest_graph(k, progress),
+        GraphKind::Touching => touching::edges(points, &search, k, progress),
         GraphKind::Near => Csr::from_rows(shape, progress, |cell, entries| {
             let nearest = search.nearest(cell, 2 * k);
             let reach = nearest[..k.min(nearest.len())].last().map_or(0.0, |last| NEARLY * last.1);

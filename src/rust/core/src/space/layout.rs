@@ -5,7 +5,11 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 use std::ops::Range;
 
-pub(super) type Point = [f64; 3];
+pub(crate) type Point = [f64; 3];
+
+pub(crate) fn distance(a: Point, b: Point) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
+}
 
 /// Steps across a sample's longest side. Positions are rounded to them, so that neither the unit
 /// nor the origin of the coordinates can break a tie between distances.
@@ -14,10 +18,12 @@ const STEPS: f64 = (1 << 24) as f64;
 const COARSE: f64 = 256.0;
 
 /// One sample's run of cells in the layout.
-pub(super) struct Sample {
+pub(crate) struct Sample {
     pub cells: Range<usize>,
     /// The length of a step in the unit of the coordinates.
     pub step: f64,
+    /// The coordinates at zero steps.
+    pub origin: Point,
 }
 
 /// Cells by sample, then along a Z curve: neighbours are close in memory, and the input's order
@@ -25,8 +31,8 @@ pub(super) struct Sample {
 pub struct Layout {
     /// The input's index of each cell.
     pub(crate) order: Vec<usize>,
-    pub(super) points: Vec<Point>,
-    pub(super) samples: Vec<Sample>,
+    pub(crate) points: Vec<Point>,
+    pub(crate) samples: Vec<Sample>,
 }
 
 impl Layout {
@@ -54,7 +60,7 @@ impl Layout {
             };
             let mut placed: Vec<_> = cells.par_iter().map(place).collect();
             placed.par_sort_unstable_by_key(|&(key, cell, _)| (key, cell));
-            samples.push(Sample { cells: order.len()..order.len() + cells.len(), step });
+            samples.push(Sample { cells: order.len()..order.len() + cells.len(), step, origin });
             order.extend(placed.iter().map(|placed| placed.1));
             points.extend(placed.iter().map(|placed| placed.2));
         }
@@ -70,7 +76,7 @@ impl Layout {
         let rank = |cell: usize| cells.partition_point(|&other| other < cell);
         let samples = self.samples.iter().map(|sample| Sample {
             cells: rank(sample.cells.start)..rank(sample.cells.end),
-            step: sample.step,
+            ..*sample
         });
         Self {
             order: pick(&self.order, cells),

@@ -8,17 +8,21 @@ mod pools;
 mod search;
 pub(crate) mod smoothing;
 mod tiles;
+mod touching;
 
+pub(crate) use alpha::{Mesh, Site, triangulate};
 pub use graph::{GraphKind, GraphSettings};
 pub use layout::Layout;
+pub(crate) use layout::{Point, Sample, distance};
 pub use overlap::Probe;
 pub use pools::Pools;
+pub(crate) use search::Search;
 pub(crate) use tiles::{LearningSet, Tiles, Tiling};
+pub(crate) use touching::spacing;
 
 use crate::math::order::pick;
 use crate::math::sparse::Csr;
 use crate::{Progress, Result};
-use layout::Point;
 use ndarray::Array2;
 
 /// The cells as the caller lists them.

@@ -1,14 +1,15 @@
 //! Neighbours by position, within one sample.
 
-use super::Point;
+use super::{Point, distance};
 use crate::math::order::median;
 use crate::math::parallel::blocks;
+use crate::math::sparse::{Csr, Entry};
 use crate::{Error, Progress, Result};
 use kiddo::{ImmutableKdTree, SquaredEuclidean};
 use rayon::prelude::*;
 use std::num::NonZeroUsize;
 
-pub(super) struct Search<'a> {
+pub(crate) struct Search<'a> {
     points: &'a [Point],
     tree: Tree,
 }
@@ -21,8 +22,8 @@ enum Tree {
 
 /// Runs a query on either kind of tree, giving `(cell, squared distance)` pairs.
 macro_rules! query {
-    ($search:expr, $cell:expr, $method:ident($argument:expr)) => {{
-        let [x, y, z] = $search.points[$cell];
+    ($search:expr, $point:expr, $method:ident($argument:expr)) => {{
+        let [x, y, z] = $point;
         let found = match &$search.tree {
             Tree::Flat(tree) => {
                 tree.query(&[x, y]).$method::<SquaredEuclidean<f64>>($argument).execute()
@@ -49,12 +50,40 @@ impl<'a> Search<'a> {
     /// Up to `k` other cells with their distances, nearest first.
     pub fn nearest(&self, cell: usize, k: usize) -> Vec<(usize, f64)> {
         let count = NonZeroUsize::MIN.saturating_add(k.min(self.points.len() - 1));
-        let others = query!(self, cell, nearest_n(count)).filter(|&(other, _)| other != cell);
+        let others =
+            query!(self, self.points[cell], nearest_n(count)).filter(|&(other, _)| other != cell);
         others.take(k).map(|(other, squared)| (other, squared.sqrt())).collect()
     }
 
+    pub fn nearest_graph(&self, k: usize, progress: &Progress) -> Result<Csr> {
+        Csr::from_rows((self.points.len(), self.points.len()), progress, |cell, entries| {
+            entries
+                .extend(self.nearest(cell, k).into_iter().map(|(other, _)| Entry::new(other, 1.0)));
+        })
+    }
+
+    /// The cell that is nearest to any `point`, and its distance.
+    pub fn nearest_to(&self, point: Point) -> (usize, f64) {
+        let found = match &self.tree {
+            Tree::Flat(tree) => {
+                tree.query(&[point[0], point[1]])
+                    .nearest_one::<SquaredEuclidean<f64>>()
+                    .execute()
+                    .item
+            }
+            Tree::Solid(tree) => {
+                tree.query(&point).nearest_one::<SquaredEuclidean<f64>>().execute().item
+            }
+        };
+        (found as usize, distance(point, self.points[found as usize]))
+    }
+
+    pub fn len(&self) -> usize {
+        self.points.len()
+    }
+
     pub fn within(&self, cell: usize, radius: f64) -> impl Iterator<Item = usize> {
-        let found = query!(self, cell, within(radius * radius));
+        let found = query!(self, self.points[cell], within(radius * radius));
         found.map(|(other, _)| other).filter(move |&other| other != cell)
     }
 

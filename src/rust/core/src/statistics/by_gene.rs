@@ -31,7 +31,7 @@ pub struct ByGene {
     blocks: Vec<CellRun>,
     pub(super) genes: usize,
     /// Of each selected cell.
-    pub(super) depths: Vec<f64>,
+    pub(crate) depths: Vec<f64>,
 }
 
 impl ByGene {

@@ -2,12 +2,14 @@
 
 mod by_gene;
 mod design;
+mod lags;
 pub mod paga;
 pub mod ranks;
 pub mod scores;
 
 pub use by_gene::{ByGene, Selection};
 pub use design::Design;
+pub(crate) use lags::Lags;
 
 #[cfg(test)]
 mod tests;
