@@ -11,17 +11,18 @@ INSTALL = tools/install.sh build/library
 CARGO = --manifest-path src/rust/Cargo.toml
 INSTALL_TRIXIE = tools/install.sh build/library-trixie
 SHARED_DATA = $(abspath $(SHARED))/data
+REPORT = DT htmltools jsonlite
 PEERS = $(CACHE)/peers
 
-.PHONY: demo test test-accuracy test-bioc test-install test-vendor lint check dist release docs article bench fixtures cuda gpu-check clean
+.PHONY: demo test test-accuracy test-bioc test-install test-report test-vendor lint check dist release docs article bench fixtures cuda gpu-check clean
 
 demo:
-	$(WITH) "Seurat $${DATA:+hdf5r $$(find -L "$$DATA" -name 'tissue_positions.parquet' | sed -n '1s/.*/arrow/p')}" \
+	$(WITH) "Seurat $(REPORT) $${DATA:+hdf5r $$(find -L "$$DATA" -name 'tissue_positions.parquet' | sed -n '1s/.*/arrow/p')}" \
 	  '$(INSTALL) && Rscript tools/demo.R'
 
 test:
 	tools/test-configure.sh
-	$(WITH) "Seurat testthat withr" \
+	$(WITH) "Seurat testthat withr $(REPORT)" \
 	  'cargo test --release --locked $(CARGO) -p spaceflow-core && $(INSTALL) && Rscript tools/test.R'
 
 test-accuracy:
@@ -29,6 +30,10 @@ test-accuracy:
 
 test-bioc:
 	$(WITH) "" 'tools/in-trixie.sh "$(INSTALL_TRIXIE) && Rscript tools/test.R --no-skips"'
+
+test-report:
+	command -v chromium google-chrome >/dev/null || { apt-get update && apt-get install -y chromium; }
+	$(WITH) "testthat withr chromote $(REPORT)" '$(INSTALL) && Rscript tools/test.R tools/browser'
 
 test-vendor:
 	$(WITH) "Seurat arrow hdf5r" '$(INSTALL) && Rscript tools/test-vendor.R $(SHARED_DATA)/vendor seurat'
@@ -45,7 +50,7 @@ check:
 	$(WITH) "" 'tools/in-trixie.sh "tools/build.sh build/check && tools/check.sh build/check/*.tar.gz --no-tests --no-vignettes"'
 
 dist:
-	$(WITH) "Seurat future jsonlite knitr rmarkdown" tools/dist.sh
+	$(WITH) "Seurat future knitr rmarkdown $(REPORT)" tools/dist.sh
 
 release:
 	$(WITH) "" 'tools/in-trixie.sh "tools/dist.sh && env -u CARGO_TARGET_DIR tools/check.sh build/dist/*.tar.gz"'
@@ -60,14 +65,15 @@ article:
 	$(WITH) "" 'tools/in-trixie.sh "$(INSTALL_TRIXIE) && Rscript tools/article.R $(SHARED_DATA)" $(SHARED_DATA)'
 
 bench: $(PEERS)/ready
-	$(WITH) "Seurat jsonlite" '$(INSTALL) && Rscript inst/benchmarks/run.R "$(SHARED)" "$(PEERS)/bin/python" docs/benchmarks.md'
+	$(WITH) "Seurat withr chromote $(REPORT)" '$(INSTALL) && Rscript inst/benchmarks/run.R "$(SHARED)" "$(PEERS)/bin/python" docs/benchmarks.md'
 
 fixtures: $(PEERS)/ready
 	"$(PEERS)/bin/python" tools/make_fixtures.py
 	"$(PEERS)/bin/python" tools/make_paga_fixture.py
+	"$(PEERS)/bin/python" tools/make_contacts_fixture.py
 
 $(PEERS)/ready:
-	bash "$(SHARED)/peers/setup" "$(PEERS)" && touch "$@"
+	bash "$(SHARED)/peers/setup" "$(PEERS)" && "$(PEERS)/bin/pip" install -q squidpy && touch "$@"
 
 cuda:
 	$(WITH) "" tools/build-cuda.sh

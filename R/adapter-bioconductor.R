@@ -26,6 +26,27 @@ read_container.SingleCellExperiment <- function(object, assay, layer, context) {
 }
 
 #' @export
+stored_scenery.SpatialExperiment <- function(object, cells) {
+  coords <- SpatialExperiment::spatialCoords(object)[cells, , drop = FALSE]
+  if (!is.numeric(coords) || ncol(coords) < 2) {
+    return(NULL)
+  }
+  images <- if (!methods::is(object, "SpatialFeatureExperiment")) SpatialExperiment::imgData(object)
+  # The names of the columns in Xenium's and MERSCOPE's tables of cells.
+  is_metric <- any(c("x_centroid", "center_x") %in% colnames(coords))
+  is_visium <- any(grepl("^pxl_", colnames(coords))) || "array_row" %in% names(cell_table(object))
+  describe <- function(sample) {
+    # Space Ranger's other images are not on the scale that is stored with them.
+    own <- which(images$sample_id == sample & !images$image_id %in% c("detected", "aligned", "cytassist"))
+    own <- own[which.max(images$scaleFactor[own])]
+    picture <- function() list(raster = SpatialExperiment::imgRaster(images$data[[own]]), scale = images$scaleFactor[own])
+    list(microns = if (is_metric) 1, is_visium = is_visium || length(own) > 0, picture = if (length(own) > 0) picture)
+  }
+  source <- groups_of(object$sample_id[cells])
+  c(orient(coords, NROW(images) > 0, new_context()), list(source = source, sources = lapply(levels(source), describe)))
+}
+
+#' @export
 cell_table.SingleCellExperiment <- function(object) SummarizedExperiment::colData(object)
 
 #' @export

@@ -53,3 +53,27 @@ fov_centroids <- function(image) {
   }
   SeuratObject::GetTissueCoordinates(image@boundaries[[1]], full = FALSE)
 }
+
+#' @export
+stored_scenery.Seurat <- function(object, cells) {
+  positions <- read_images(object, cell_names(object)[cells])
+  describe <- function(image) {
+    if (inherits(image, c("VisiumV1", "VisiumV2"))) {
+      return(list(is_visium = TRUE, picture = function() visium_picture(image)))
+    }
+    # The names that Seurat's own readers give to the assays of platforms that work in micrometres.
+    is_metric <- grepl("^(xenium|vizgen|merscope)", SeuratObject::DefaultAssay(image), ignore.case = TRUE)
+    list(microns = if (isTRUE(is_metric)) 1, is_transposed = inherits(image, "FOV"))
+  }
+  if (!is.null(positions)) {
+    sources <- lapply(object@images[levels(positions$sample)], describe)
+    c(positions[c("coords", "y_down")], list(source = positions$sample, sources = sources))
+  }
+}
+
+# Seurat keeps the scales of both sizes of image, and not which of the two it has loaded.
+visium_picture <- function(image) {
+  scales <- image@scale.factors
+  is_large <- max(dim(image@image)) > 1200 && is_number(scales$hires)
+  list(raster = grDevices::as.raster(image@image), scale = if (is_large) scales$hires else scales$lowres)
+}

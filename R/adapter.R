@@ -33,6 +33,16 @@ stored_reductions <- function(object) UseMethod("stored_reductions")
 #' @export
 stored_reductions.default <- function(object) list()
 
+# For some `cells` of the object, or `NULL`: their `coords` and `y_down`, as `read_container()` has them, and each one's
+# `source`, a factor. Each of the `sources` may have:
+# - `picture`, a function that gives an image's `raster`, and its `scale` in pixels to a unit of the coordinates;
+# - `microns` to such a unit, or else whether it `is_visium`;
+# - `is_transposed`, if the horizontal coordinate is the object's y.
+stored_scenery <- function(object, cells) UseMethod("stored_scenery")
+
+#' @export
+stored_scenery.default <- function(object, cells) NULL
+
 # The assay that a fit was made from, where the container records it.
 fit_assay <- function(object, fit) UseMethod("fit_assay")
 

@@ -51,10 +51,10 @@ follow_renaming <- function(groups, then, now, name, call) {
 }
 
 # The cells' groups for a plot of `result`, the argument `name`, which mentions the groups `named`.
-result_groups <- function(dataset, fit, result, name, named, group.by, context) {
+result_groups <- function(object, dataset, fit, result, name, named, group.by, context) {
   call <- context$call
   group.by <- group.by %||% attr(result, "grouping")$group.by %||% default_column(fit, "domain", "group.by", call)
-  groups <- cell_labels(dataset, group.by, "group.by", context)
+  groups <- coloured_labels(object, dataset, group.by, "group.by", NULL, context)
   absent <- setdiff(as.character(named), c(levels(groups), attr(result, "grouping")$pooled))
   if (length(absent) > 0) {
     cli::cli_abort(c(

@@ -92,3 +92,8 @@ spread <- function(values, cells, n) {
   rows <- match(seq_len(n), cells)
   if (is.null(dim(values))) values[rows] else values[rows, , drop = FALSE]
 }
+
+# The same from a dataset's cells to the object's, with their names.
+per_object_cell <- function(values, dataset) {
+  stats::setNames(spread(values, dataset$cells, dataset$lookup$n_cells), dataset$lookup$names)
+}

@@ -37,6 +37,7 @@ read_dataset <- function(object, needs, context, fit = NULL, counts = NULL, coor
   }
   is_fitted <- is.null(coords) && !is.null(fitted)
   if ("coords" %in% needs) {
+    if (!is.null(fit) && is.null(coords) && is.null(container$coords)) require_positions(fit, call)
     dataset[c("coords", "y_down")] <- if (is_fitted) {
       list(cbind(fitted$x, fitted$y, fitted$z), fit$record$y.down)
     } else {
@@ -166,3 +167,10 @@ core_scale <- function(scale) if (scale$kind %in% c("scaled", "logged")) scale$k
 core_positions <- function(coords, sample, batch) {
   list(coords = coords, sample = as.integer(sample), batch = as.integer(batch))
 }
+
+# For the steps that need no counts.
+read_places <- function(object, fit, coords, sample.by, assay, context) {
+  read_dataset(object, c("coords", "samples"), context, fit, coords = coords, sample.by = sample.by, assay = assay)
+}
+
+core_places <- function(dataset) list(coords = dataset$coords, samples = as.integer(dataset$sample))

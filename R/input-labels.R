@@ -40,3 +40,29 @@ cell_psm <- function(dataset, psm, context) {
   if (!all(is_known)) say(context, "Leaving out {big(sum(!is_known))} of the cells, which have no pSM.")
   replace(as.numeric(values), !is_known, NA)
 }
+
+# What the argument `within` stands for: a column, a vector, or `NULL`.
+regions_named <- function(within, fit, call) {
+  if (isTRUE(within)) default_column(fit, "domain", "within", call) else if (!isFALSE(within)) within
+}
+
+# The sets of cells that are scored separately: a factor `of_cell`, and a `table` of each one's `split` and `within`.
+read_strata <- function(dataset, grouping, context) {
+  by <- Filter(Negate(is.null), as.list(grouping)[c("split", "within")])
+  arguments <- c(split = "split.by", within = "within")[names(by)]
+  by <- Map(function(by, name) cell_labels(dataset, by, name, context), by, arguments)
+  add_digit <- function(key, labels) key * nlevels(labels) + as.integer(labels) - 1
+  key <- Reduce(add_digit, by, numeric(length(dataset$cells)))
+  keys <- sort(unique(key))
+  if (length(keys) > max_domains) {
+    cli::cli_abort(c(
+      "{.arg within} and {.arg split.by} give {big(length(keys))} parts; the limit is {big(max_domains)}.",
+      i = "Score some conditions at a time."
+    ), call = context$call)
+  }
+  first <- match(keys, key)
+  list(
+    of_cell = new_factor(match(key, keys), seq_along(keys)),
+    table = list2DF(lapply(by, `[`, first), length(keys))
+  )
+}

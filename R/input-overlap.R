@@ -34,6 +34,11 @@ find_overlap <- function(probes, dataset) {
   is_stacked <- mean(probes$closeness == 0) > 0.4
   # Even on the rim of a grid, no cell is closer than half of the spacing.
   is_close <- probes$closeness > 0 & probes$closeness <= min(0.45, stats::quantile(probes$closeness, 0.15))
+  # Serial sections are meant to lie on each other.
+  if (ncol(dataset$coords) == 3) {
+    offsets <- (dataset$coords[probes$cell, ] - dataset$coords[probes$nearest, ])^2
+    is_close <- is_close & offsets[, 3] < offsets[, 1] + offsets[, 2]
+  }
   if (is_stacked) is_close <- probes$closeness == 0
   nearest <- cbind(probes$cell, probes$nearest)
   usual <- cbind(probes$cell, c(probes$usual))

@@ -3,7 +3,7 @@
 read_samples <- function(sample.by, container, lookup, context) {
   call <- context$call
   if (!is.null(sample.by)) {
-    return(complete_groups(cell_values(sample.by, lookup, "sample.by", call), lookup, "sample.by", call))
+    return(read_groups(sample.by, lookup, "sample.by", call))
   }
   known <- container$sample[lookup$kept]
   names <- as.character(unique(known[!is.na(known)]))
@@ -31,8 +31,11 @@ read_batches <- function(batch.by, sample, lookup, call) {
   if (isFALSE(batch.by)) {
     return(one_group("batch", length(sample)))
   }
-  complete_groups(cell_values(batch.by, lookup, "batch.by", call), lookup, "batch.by", call)
+  read_groups(batch.by, lookup, "batch.by", call)
 }
+
+# `by` is the argument `name`: a column, or a vector.
+read_groups <- function(by, lookup, name, call) complete_groups(cell_values(by, lookup, name, call), lookup, name, call)
 
 # A factor in which every cell has a group.
 complete_groups <- function(values, lookup, name, call) {

@@ -5,7 +5,7 @@
 #'
 #' `p_val` treats cells as independent. Neighbouring cells are not, so any gene with a smooth pattern can get a small
 #' one. `p_val_spatial` takes 16 tiles of each sample as the independent units. The domains came from the same counts,
-#' which flatters both. To compare conditions, use [SummariseDomains()].
+#' which flatters both. To compare conditions, use [TestConditions()].
 #'
 #' @inheritParams RunSpaceFlow
 #' @param object A Seurat, SpatialExperiment or SingleCellExperiment object, with or without a fit; a genes x cells
@@ -164,13 +164,13 @@ marker_tests <- function(selection, groups, test, context) {
 
 # What marks a group that fills its samples cannot be told from what marks those samples.
 doubt_lone_groups <- function(groups, tested, sample, context) {
-  cells <- Matrix::crossprod(membership(groups, nlevels(groups)), membership(sample, nlevels(sample)))
-  is_shared <- Matrix::colSums(cells > 0) > 1
-  lone <- levels(groups)[intersect(tested, which(Matrix::rowSums(cells[, is_shared, drop = FALSE]) == 0))]
+  cells <- cross_counts(groups, sample)
+  is_shared <- colSums(cells > 0) > 1
+  lone <- levels(groups)[intersect(tested, which(rowSums(cells[, is_shared, drop = FALSE]) == 0))]
   if (length(lone) > 0) {
     doubt(context, "groups_are_samples", paste(
       "Found no markers for {.val {lone}}, which share{?s/} no sample with another group.",
-      "Compare samples with {.fn SummariseDomains}, or ignore them with {.code test = \"wilcox\"}."
+      "Compare samples with {.fn TestConditions}, or ignore them with {.code test = \"wilcox\"}."
     ))
   }
 }
@@ -195,4 +195,11 @@ raised_markers <- function(markers, call) {
   markers$cluster <- as.factor(markers$cluster)
   markers$gene <- as.character(markers$gene)
   markers[order(markers$p_val), ]
+}
+
+# The markers that `FindDomainMarkers()` finds by default. `fit` is the one that wrote the `groups`, if any did.
+usual_markers <- function(dataset, groups, fit, context) {
+  limits <- lapply(formals(FindDomainMarkers)[c("only.pos", "min.pct", "logfc.threshold", "max.p.adj")], eval)
+  parts <- marker_parts(groups, comparable_cells(dataset, which(!is.na(groups)), fit, context$call))
+  find_markers(dataset, groups, parts, "score", limits, context)
 }

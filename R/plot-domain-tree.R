@@ -34,7 +34,7 @@ PlotDomainTree <- function(object, ..., group.by = NULL, reduction = NULL) {
     ggplot2::scale_x_continuous(expand = ggplot2::expansion(c(0.03, 0.25))) +
     ggplot2::scale_y_reverse() +
     ggplot2::scale_size_area("Cells", max_size = 8) +
-    group_scale(domains, NULL) +
+    group_scale(structure(domains, colours = label_colours(levels(domains), colour_order(clustering))), NULL) +
     ggplot2::guides(colour = "none") +
     ggplot2::theme_void(base_size = 12)
 }

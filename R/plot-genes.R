@@ -4,10 +4,15 @@
 logged_genes <- function(dataset, genes, name, context) {
   dataset <- load_counts(dataset, context)
   rows <- find_genes(genes, dataset, name, context$call)
+  `dimnames<-`(logged_rows(dataset, rows), list(NULL, make.unique(dataset$symbols[rows])))
+}
+
+# The same of some `rows` of loaded counts.
+logged_rows <- function(dataset, rows) {
   values <- Matrix::t(dataset$counts[rows, , drop = FALSE])
   depths <- pmax(dataset$depths %||% unname(Matrix::colSums(dataset$counts)), .Machine$double.xmin)
   values@x <- log1p(values@x / depths[values@i + 1L] * 1e4)
-  `dimnames<-`(values, list(NULL, make.unique(dataset$symbols[rows])))
+  values
 }
 
 long_table <- function(means) {

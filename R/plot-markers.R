@@ -3,11 +3,10 @@
 #' Shows each group's strongest markers as a dot plot, as a clustered heatmap, or on the tissue.
 #'
 #' The dot plot and the heatmap colour each group's mean of the logged, normalised counts, scaled across groups. On the
-#' tissue, normalised counts are coloured up to their 99th percentile among the cells that have the gene, and above
-#' 100,000 cells neighbours are averaged.
+#' tissue, normalised counts are coloured up to their 99th percentile among the cells that have the gene. Where
+#' the panels hold over a million points, neighbours are averaged.
 #'
-#' @inheritParams FindCommunication
-#' @inheritParams PlotDomains
+#' @inheritParams PlotFeatures
 #' @param markers Data frame from [FindDomainMarkers()], or a character vector of genes.
 #' @param type String: `"dot"`, `"heatmap"` or `"tissue"`.
 #' @param top.n Whole number of markers for each group. `NULL` takes 5, or 1 on the tissue.
@@ -27,10 +26,9 @@ PlotMarkers <- function(object, markers, type = c("dot", "heatmap", "tissue"), .
   rlang::check_required(markers)
   type <- choose_one(type, c("dot", "heatmap", "tissue"))
   check(top.n, optional(whole_number(1)))
-  rlang::check_dots_empty()
   context <- new_context()
   call <- context$call
-  panels <- tissue_panels(samples, pt.size, ncol, flip.y)
+  view <- tissue_view(samples, pt.size, ncol, flip.y, ...)
   fit <- optional_fit(object, reduction, call)
   needs <- c("counts", if (type == "tissue") c("coords", "samples"))
   dataset <- read_dataset(
@@ -53,9 +51,12 @@ PlotMarkers <- function(object, markers, type = c("dot", "heatmap", "tissue"), .
   values <- logged_genes(dataset, top$gene, "markers", context)
   if (type == "tissue") {
     if (!is.null(top$cluster)) colnames(values) <- paste0(colnames(values), "\n", top$cluster)
-    return(genes_on_tissue(dataset, values, panels, call))
+    # On a log scale, a common gene looks alike everywhere.
+    relative <- up_to_usual_peak(expm1(values))
+    scene <- tissue_scene(object, dataset, view, context)
+    return(draw_numbers(scene, relative, fit, context, "Relative\nexpression", c(0, 1), colours = warm_colours))
   }
-  groups <- result_groups(dataset, fit, markers, "markers", top$cluster, group.by, context)
+  groups <- result_groups(object, dataset, fit, markers, "markers", top$cluster, group.by, context)
   scaled <- scale(group_means(values, groups))
   scaled[is.nan(scaled)] <- 0
   if (type == "dot") dot_plot(scaled, group_means(values > 0, groups)) else clustered_heatmap(scaled)
@@ -69,51 +70,4 @@ dot_plot <- function(scaled, detected) {
     ggplot2::scale_size_area("Cells (%)", max_size = 5, limits = c(0, 100)) +
     scaled_colours("colour") +
     table_theme()
-}
-
-max_gene_panels <- 200
-
-genes_on_tissue <- function(dataset, values, panels, call) {
-  cells <- dataset_cells(dataset, list(row = seq_len(nrow(values))), panels, call)
-  several <- nlevels(cells$sample) > 1
-  if (ncol(values) * nlevels(cells$sample) > max_gene_panels) {
-    cli::cli_abort(c(
-      "{ncol(values)} gene{?s} in {nlevels(cells$sample)} sample{?s} need more than {max_gene_panels} panels.",
-      i = "Choose fewer with {.arg top.n} or {.arg samples}."
-    ), call = call)
-  }
-  # On a log scale, a common gene looks alike everywhere.
-  values <- expm1(values[cells$row, , drop = FALSE])
-  if (nrow(cells) > 1e5) {
-    tiles <- tile_cells(cells, 5e4)
-    values <- group_means(values, tiles$of_cell)
-    cells <- tiles$table
-  }
-  relative <- function(gene) {
-    gene <- values[, gene]
-    if (any(gene > 0)) pmin(gene / stats::quantile(gene[gene > 0], 0.99), 1) else gene
-  }
-  points <- take_rows(cells, rep(seq_len(nrow(cells)), ncol(values)))
-  points$value <- unlist(lapply(seq_len(ncol(values)), relative), use.names = FALSE)
-  points$gene <- gl(ncol(values), nrow(cells), labels = colnames(values))
-  draw_tissue(points, panels) +
-    (if (several) ggplot2::facet_grid(sample ~ gene) else ggplot2::facet_wrap(~gene, ncol = panels$ncol)) +
-    ggplot2::scale_colour_gradientn(
-      name = "Expression", colours = c("grey92", "#FDBB84", "#D7301F", "#4D0013"),
-      limits = c(0, 1), breaks = 0:1, labels = c("None", "High")
-    )
-}
-
-# Gathers arranged cells into about `count` square tiles: a factor `of_cell`, and a `table` of the tiles as cells.
-tile_cells <- function(cells, count) {
-  side <- cells$spacing * sqrt(nrow(cells) / count)
-  column <- floor((cells$x - min(cells$x)) / side)
-  row <- floor((cells$y - min(cells$y)) / side)
-  key <- column + (max(column) + 1) * (row + (max(row) + 1) * as.integer(cells$sample))
-  first <- which(!duplicated(key))
-  table <- data.frame(
-    x = min(cells$x) + (column[first] + 0.5) * side[first], y = min(cells$y) + (row[first] + 0.5) * side[first],
-    sample = cells$sample[first], spacing = side[first] * sqrt(2)
-  )
-  list(table = table, of_cell = new_factor(match(key, key[first]), first))
 }

@@ -23,10 +23,9 @@ PlotPAGA <- function(object, paga, layout = NULL, ..., min.connectivity = 0.05, 
   check(paga, result_of("FindPAGA", "from", "to", "connectivity", "in.tree"))
   check(layout, optional(one_of("psm", "tissue")))
   check(min.connectivity, number_between(0, 1))
-  rlang::check_dots_empty()
   context <- new_context()
   call <- context$call
-  panels <- tissue_panels(samples, pt.size, ncol, flip.y)
+  view <- tissue_view(samples, pt.size, ncol, flip.y, ...)
   fit <- optional_fit(object, reduction, call)
   has_psm <- !is.null(psm) || (!is.null(fit) && !all(vapply(fit$record$parts, lacks_structure, NA)))
   layout <- layout %||% if (has_psm) "psm" else "tissue"
@@ -37,7 +36,7 @@ PlotPAGA <- function(object, paga, layout = NULL, ..., min.connectivity = 0.05, 
   }
   paga <- with_current_names(paga, "paga", list(group.by = c("from", "to")), object, group.by, call)
   named <- union(as.character(paga$from), as.character(paga$to))
-  groups <- result_groups(dataset, fit, paga, "paga", named, group.by, context)
+  groups <- result_groups(object, dataset, fit, paga, "paga", named, group.by, context)
   links <- data.frame(source = paga$from, target = paga$to, weight = paga$connectivity, in.tree = paga$in.tree)
   links <- links[links$in.tree | links$weight >= min.connectivity, ]
   draw_links <- function(links, curvature) {
@@ -48,7 +47,10 @@ PlotPAGA <- function(object, paga, layout = NULL, ..., min.connectivity = 0.05, 
     )
   }
   if (layout == "tissue") {
-    return(network_on_tissue(dataset, groups, NULL, links, function(links) draw_links(links, 0.2), panels, call))
+    scene <- tissue_scene(object, dataset, view, context)
+    nodes <- group_anchors(cbind(scene$cells, value = groups[scene$cells$row]))
+    nodes <- nodes[nodes$group %in% named, ]
+    return(pale_tissue(scene, groups, context) + draw_links(place_links(links, nodes), 0.2) + node_layers(nodes, 4.5))
   }
 
   quartiles <- vapply(
@@ -58,7 +60,7 @@ PlotPAGA <- function(object, paga, layout = NULL, ..., min.connectivity = 0.05, 
   )
   nodes <- data.frame(
     group = as_level(seq_len(nlevels(groups)), groups), low = quartiles[1, ], x = quartiles[2, ], high = quartiles[3, ],
-    y = rank(quartiles[2, ], ties.method = "first"), cells = tabulate(groups), sample = 1
+    y = rank(quartiles[2, ], ties.method = "first"), cells = tabulate(groups), panel = 1
   )
   nodes <- nodes[!is.na(nodes$x), ]
   ggplot2::ggplot(nodes, ggplot2::aes(.data$x, .data$y)) +

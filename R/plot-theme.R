@@ -1,28 +1,4 @@
-# The colours and themes that the plots share.
-
-# Okabe and Ito's colours, then Paul Tol's; beyond those, a ramp whose neighbours are set far apart.
-domain_colours <- function(n) {
-  safe <- c(
-    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#332288",
-    "#999999", "#882255", "#000000", "#AAF0E0", "#666633", "#FFCCCC", "#AA4499", "#663333"
-  )
-  if (n <= length(safe)) {
-    return(safe[seq_len(n)])
-  }
-  extra <- grDevices::hcl.colors(n - length(safe) + 2, "Batlow")[-c(1, n - length(safe) + 2)]
-  c(safe, extra[order((seq_along(extra) * 0.618) %% 1)])
-}
-
-# Named, so that a group keeps its colour when others are left out.
-group_scale <- function(groups, title, cols = NULL) {
-  colours <- cols %||% domain_colours(nlevels(groups))
-  if (is.null(names(colours))) names(colours) <- levels(groups)[seq_along(colours)]
-  ggplot2::scale_colour_manual(
-    title,
-    values = colours[levels(groups)], na.value = "grey90",
-    guide = ggplot2::guide_legend(order = 1, override.aes = list(size = 4, alpha = 1))
-  )
-}
+# The themes and scales that the plots share.
 
 # What a plot shows in place of an empty result.
 empty_plot <- function(message) {
@@ -41,3 +17,15 @@ table_theme <- function() {
       panel.grid = ggplot2::element_line(colour = "grey94"), strip.background = ggplot2::element_rect(fill = "grey94")
     )
 }
+
+diverging_fill <- function(title, limit) {
+  ggplot2::scale_fill_gradient2(
+    name = title, low = "#2166AC", mid = "grey96", high = "#B2182B", limits = c(-limit, limit), oob = squish
+  )
+}
+
+# Values beyond a scale's limits take the colour at its end.
+squish <- function(values, range = c(0, 1), ...) pmin(pmax(values, range[1]), range[2])
+
+# For values that start at none.
+warm_colours <- c("grey92", "#FDBB84", "#D7301F", "#4D0013")

@@ -1,12 +1,12 @@
-#' Find the genes that follow the pSM
+#' Find the genes that follow the pSM, or a distance
 #'
 #' Finds the genes that rise, fall, peak or dip along the pseudo-spatiotemporal map. The test allows for sequencing
 #' depth and compares cells within samples, as [FindDomainMarkers()] does. It looks for a steady trend, and for a gene
 #' that stands out in one of eight stretches with equally many cells.
 #'
 #' @inheritParams FindDomainMarkers
-#' @param psm Name of a numeric column, or a numeric vector with a value per cell. `NULL` takes the fit's pSM. Cells
-#'   without a finite value are left out.
+#' @param psm Name of a numeric column, or a numeric vector with a value per cell, such as that of [MeasureDistance()].
+#'   `NULL` takes the fit's pSM. Cells without a finite value are left out.
 #' @param test String. `"score"` is a score test of the counts, with depth as the offset. `"spearman"` is
 #'   `cor.test(method = "spearman", exact = FALSE)` on log-normalised values, and also finds genes where only depth
 #'   varies.

@@ -55,3 +55,29 @@ result_of <- function(step, ...) {
     function(x) is.data.frame(x) && all(columns %in% names(x))
   )
 }
+
+# Suggested packages, from "CRAN" or "Bioconductor".
+require_packages <- function(packages, source, call) {
+  for (package in packages) {
+    if (!suppressPackageStartupMessages(requireNamespace(package, quietly = TRUE))) {
+      install <- c(CRAN = "install.packages", Bioconductor = "BiocManager::install")[[source]]
+      cli::cli_abort(c(
+        "This needs the package {.pkg {package}}, which is not installed.",
+        i = paste0("Install it with {.code ", install, "(\"{package}\")}.")
+      ), call = call)
+    }
+  }
+}
+
+# A name that is not `known` is a mistake. One that is known but has no signal is a result.
+is_chosen <- function(chosen, values, known, name, call) {
+  check(chosen, optional(rule("a vector of names", function(x) is.atomic(x) && length(x) > 0)), name, call)
+  absent <- if (!is.null(known)) setdiff(as.character(chosen), known)
+  if (length(absent) > 0) {
+    cli::cli_abort(c(
+      "There is no {name} {.val {absent[1]}}.",
+      i = "The closest is {.val {known[which.min(utils::adist(absent[1], known, ignore.case = TRUE))]}}."
+    ), call = call)
+  }
+  is.null(chosen) | values %in% chosen
+}

@@ -38,3 +38,9 @@ group_means <- function(values, groups) {
   sums <- as.matrix(Matrix::crossprod(membership(groups, nlevels(groups)), values))
   `rownames<-`(sums / tabulate(groups, nlevels(groups)), levels(groups))
 }
+
+# The cells in each combination of two factors, as a matrix.
+cross_counts <- function(rows, columns) {
+  cells <- tabulate((as.integer(columns) - 1) * nlevels(rows) + as.integer(rows), nlevels(rows) * nlevels(columns))
+  matrix(cells, nlevels(rows), dimnames = list(levels(rows), levels(columns)))
+}

@@ -53,12 +53,13 @@ run_on_worker <- function(task) {
 # What the core needs of some cells of a dataset.
 dataset_section <- function(dataset, cells) {
   if (length(cells) == length(dataset$sample)) {
-    return(dataset[c("counts", "scale", "coords", "sample", "batch")])
+    return(dataset[intersect(c("counts", "scale", "coords", "sample", "batch", "condition"), names(dataset))])
   }
   list(
     counts = dataset$counts[, cells, drop = FALSE], scale = dataset$scale,
     coords = dataset$coords[cells, , drop = FALSE],
-    sample = drop_unused(dataset$sample[cells]), batch = drop_unused(dataset$batch[cells])
+    sample = drop_unused(dataset$sample[cells]), batch = drop_unused(dataset$batch[cells]),
+    condition = dataset[["condition"]][cells]
   )
 }
 

@@ -2,25 +2,32 @@
 % Please edit documentation in R/enrich.R
 \name{EnrichGO}
 \alias{EnrichGO}
-\title{Find the GO terms or gene sets that each domain's markers are enriched in}
+\title{Find the GO terms or gene sets that markers, or any other genes, are enriched in}
 \usage{
 EnrichGO(
   markers,
   org.db,
   ...,
   ontology = c("BP", "MF", "CC"),
-  marker.p.adj = 0.01,
+  marker.p.adj = NULL,
   top.n = NULL,
   min.size = 5,
   max.size = 500,
   max.p.adj = 0.05,
+  collapse = TRUE,
   background = NULL,
   key.type = NULL,
   verbose = TRUE
 )
 }
 \arguments{
-\item{markers}{Data frame from \code{\link[=FindDomainMarkers]{FindDomainMarkers()}}. Only markers that are higher in their group are used.}
+\item{markers}{The genes, as one of:
+\itemize{
+\item a data frame from \code{\link[=FindDomainMarkers]{FindDomainMarkers()}} or Seurat's \code{FindAllMarkers()}, whose raised genes are used;
+\item another table of genes, as from \code{\link[=TestConditions]{TestConditions()}}, \code{\link[=FindPSMGenes]{FindPSMGenes()}}, edgeR, limma or DESeq2. Genes that go up
+and genes that go down are tested apart;
+\item a character vector, or a named list of them.
+}}
 
 \item{org.db}{A Bioconductor annotation package, such as \code{"org.Hs.eg.db"}, by name or as an object; GO.db must be
 installed too. Or a named list of character vectors, each a gene set.}
@@ -30,7 +37,8 @@ installed too. Or a named list of character vectors, each a gene set.}
 \item{ontology}{String: \code{"BP"} for biological process, \code{"MF"} for molecular function or \code{"CC"} for cellular
 component.}
 
-\item{marker.p.adj}{Number from 0 to 1: a marker counts if its adjusted p-value is below this.}
+\item{marker.p.adj}{Number from 0 to 1: a gene counts if its adjusted p-value is below this. \code{NULL} takes 0.01 for
+markers, and 0.05 for other tables.}
 
 \item{top.n}{Whole number: use each group's strongest markers, up to this many, in place of \code{marker.p.adj}. Or
 \code{NULL}.}
@@ -39,8 +47,11 @@ component.}
 
 \item{max.p.adj}{Number from 0 to 1: the largest adjusted p-value to keep. 1 keeps every set with a marker.}
 
-\item{background}{Character vector of the measured genes, named as in \code{markers$gene}. \code{NULL} takes those that
-\code{\link[=FindDomainMarkers]{FindDomainMarkers()}} could have called.}
+\item{collapse}{Logical: whether to fold a set into a stronger one that was found through mostly the same genes, as
+near-synonymous GO terms are.}
+
+\item{background}{Character vector of the measured genes, named as in \code{markers}. \code{NULL} takes those that were tested,
+if \code{markers} is a result of this package or the whole table of a test.}
 
 \item{key.type}{String: the kind of gene name, one of \code{AnnotationDbi::keytypes(org.db)}. \code{NULL} takes symbols or
 Ensembl IDs, whichever match more genes; for Arabidopsis and yeast, also TAIR and ORF names.}
@@ -56,12 +67,13 @@ A data frame with a row for each enriched set, by group and then strongest first
    \code{fold.enrichment} \tab The overlap, over that expected by chance \cr
    \code{p_val}, \code{p_val_adj} \tab The p-value, and Benjamini and Hochberg's adjustment over the group's tests \cr
    \code{genes} \tab The markers in the set, strongest first \cr
+   \code{similar} \tab The sets that were folded into this one \cr
 }
 }
 \description{
-Runs a one-sided Fisher test of each group's markers against each gene set. The background is the genes that
-could have been markers, not the genome. For GO, a gene belongs to its terms and to all their ancestors, and genes
-without any term in the ontology are left out of both markers and background.
+Runs a one-sided Fisher test of each group's genes against each gene set. The background is the genes that could
+have been found, not the genome. For GO, a gene belongs to its terms and to all their ancestors, and genes without
+any term in the ontology are left out of both the list and the background.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

@@ -2,7 +2,7 @@
 % Please edit documentation in R/communication.R
 \name{FindCommunication}
 \alias{FindCommunication}
-\title{Find ligand-receptor signalling within and between neighbouring domains}
+\title{Find ligand-receptor signalling between domains or cell types}
 \usage{
 FindCommunication(
   object,
@@ -10,6 +10,9 @@ FindCommunication(
   group.by = NULL,
   adjacent.only = TRUE,
   ...,
+  average = c("truncated", "trimean", "mean"),
+  range = NULL,
+  orthologues = NULL,
   within = NULL,
   split.by = NULL,
   test = c("adjusted", "permutation"),
@@ -46,10 +49,22 @@ coordinates.}
 
 \item{...}{Must be empty: the later arguments are given by name.}
 
+\item{average}{String: how a gene is averaged over a group. \code{"truncated"} leaves out the highest and the lowest tenth
+of the cells, so a gene must be seen in over 10\% of a group. \code{"trimean"}, CellChat's default, needs 25\%. \code{"mean"}
+sees every gene, however rare.}
+
+\item{range}{Positive number: how far a secreted ligand goes, in the unit of the coordinates. \code{NULL} takes six times
+the distance between neighbouring cells: about 70 micrometres for single cells, and 600 for Visium spots.}
+
+\item{orthologues}{For another species, a data frame with a column of its genes and a column of their human or mouse
+symbols, as BioMart exports it. Of several genes for one symbol, the most expressed is used. Or \code{NULL}.}
+
 \item{within}{\code{TRUE} for the fit's domains, the name of a column, a vector with a value per cell, or \code{NULL}. The
 groups, usually cell types, are then scored within each of these regions in turn.}
 
-\item{split.by}{Name of a column, a vector with a value per cell, or \code{NULL}: conditions to score separately.}
+\item{split.by}{Name of a column, a vector with a value per cell, or \code{NULL}: conditions to score side by side. A
+signal that is found in any of them gets a row in each, with scores on one scale and one \code{pval} for all. Whether the
+scores differ is a question for \code{\link[=TestConditions]{TestConditions()}}.}
 
 \item{test}{String. \code{"permutation"} is CellChat's test, which a difference in sequencing depth alone can pass.
 \code{"adjusted"} also tests that ligand and receptor are raised once depth is allowed for. The larger p-value counts.}
@@ -60,7 +75,7 @@ groups, usually cell types, are then scored within each of these regions in turn
 
 \item{min.cells}{Whole number: groups with this many cells or fewer neither send nor receive.}
 
-\item{min.contacts}{Whole number: the cells on each side that make two groups touch.}
+\item{min.contacts}{Whole number: the cells that two groups need on each side of their border.}
 
 \item{overexpressed.only}{Logical: whether to score only pairs whose ligand and receptor are each higher in some
 group. \code{FALSE} scores every measured pair, which suits small panels.}
@@ -93,24 +108,31 @@ or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{R
 }
 \value{
 A data frame, highest score first, with \code{source}, \code{target}, \code{interaction_name}, \code{pathway_name}, \code{ligand},
-\code{receptor}, \code{prob} (the score) and \code{pval}, which is not adjusted. \code{split} and \code{within} come first if they were
-asked for. Its attributes are:\tabular{ll}{
+\code{receptor}, \code{prob} (the score), \code{pval} (not adjusted), the database's \code{annotation}, and \code{reach}. \code{split} and \code{within}
+come first if they were asked for. Its attributes are:\tabular{ll}{
    Attribute \tab Holds \cr
    \code{pathways} \tab The sum of \code{prob} over each pathway's returned pairs, for each source and target \cr
-   \code{adjacency} \tab For each source and target, the cells in \code{contacts} and whether they are \code{adjacent} \cr
+   \code{adjacency} \tab For each source and target: the cells in \code{contacts}, whether they are \code{adjacent} or \code{in.range}, and the reach \cr
    \code{tested} \tab The pairs that were scored \cr
    \code{coverage} \tab The number of pairs in the \code{database}, and of those that were \code{measured} \cr
+   \code{reason} \tab Why the table is empty, if it is \cr
 }
 }
 \description{
 Scores each ligand-receptor pair from each group to each group with CellChat's model, and tests the score by
-shuffling the labels within each sample. Signalling is allowed only within a group, or between groups that touch.
+shuffling the labels within each sample. A signal counts only as far as it can reach the receiving cells.
 }
-\details{
-Two groups touch if, in some sample, \code{min.contacts} cells of each are neighbours of the other in the spatial graph.
-That needs no unit or scale factor. Stray cells, in patches of under 10, do not count, unless such patches hold over
-a quarter of their group, as they do for a scattered cell type.
+\section{How far a signal reaches}{
+
+A pair that the database marks as \verb{Cell-Cell Contact} needs cells that touch. All others are taken as secreted: they
+cross up to \code{range}, and weaken on the way, to about a half at half of it. A signal's \code{reach} is the share of the
+receiving group that it gets to, and its score is CellChat's times that share.
+
+Groups that barely meet are not scored. They need \code{min.contacts} cells on each side in some sample, and those must be
+a tenth of the cells that one of the two has at any border. Stray cells, in patches of under 10, do not count, unless
+such patches hold over a quarter of their group, as they do for a scattered cell type.
 }
+
 \section{The database}{
 
 CellChatDB is under the GPL and is not part of this package. \code{"human"} and \code{"mouse"} take it from an installed
@@ -118,8 +140,8 @@ CellChat. Without one, version 2 (1.5 MB) is downloaded once from CellChat's rep
 and kept in \code{tools::R_user_dir("SpaceFlowR", "cache")}.
 
 A table of your own needs the columns \code{ligand} and \code{receptor}, with gene symbols; join the subunits of a complex with
-\verb{_} or \code{+}. It may have \code{interaction_name}, \code{pathway_name} and \code{annotation}. A CSV file is in UTF-8, and separated by
-commas, semicolons or tabs.
+\verb{_} or \code{+}. It may have \code{interaction_name}, \code{pathway_name} and \code{annotation}, in which the word \code{contact} marks a pair
+that needs it. A CSV file is in UTF-8, and separated by commas, semicolons or tabs.
 }
 
 \examples{
@@ -133,5 +155,5 @@ attr(signals, "adjacency")
 Jin et al. (2021). Inference and analysis of cell-cell communication using CellChat.
 }
 \seealso{
-\code{\link[=PlotCommunication]{PlotCommunication()}}
+\code{\link[=PlotCommunication]{PlotCommunication()}}. \code{\link[=MapCommunication]{MapCommunication()}} scores every cell, without groups.
 }

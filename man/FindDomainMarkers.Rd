@@ -100,7 +100,7 @@ cell's sequencing depth, so neither a deeper group nor a batch effect makes a ma
 \details{
 \code{p_val} treats cells as independent. Neighbouring cells are not, so any gene with a smooth pattern can get a small
 one. \code{p_val_spatial} takes 16 tiles of each sample as the independent units. The domains came from the same counts,
-which flatters both. To compare conditions, use \code{\link[=SummariseDomains]{SummariseDomains()}}.
+which flatters both. To compare conditions, use \code{\link[=TestConditions]{TestConditions()}}.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

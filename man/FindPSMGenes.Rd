@@ -2,7 +2,7 @@
 % Please edit documentation in R/psm-genes.R
 \name{FindPSMGenes}
 \alias{FindPSMGenes}
-\title{Find the genes that follow the pSM}
+\title{Find the genes that follow the pSM, or a distance}
 \usage{
 FindPSMGenes(
   object,
@@ -29,8 +29,8 @@ matrix; or the list that fitting a matrix gives.}
 
 \item{...}{Must be empty: the later arguments are given by name.}
 
-\item{psm}{Name of a numeric column, or a numeric vector with a value per cell. \code{NULL} takes the fit's pSM. Cells
-without a finite value are left out.}
+\item{psm}{Name of a numeric column, or a numeric vector with a value per cell, such as that of \code{\link[=MeasureDistance]{MeasureDistance()}}.
+\code{NULL} takes the fit's pSM. Cells without a finite value are left out.}
 
 \item{test}{String. \code{"score"} is a score test of the counts, with depth as the offset. \code{"spearman"} is
 \code{cor.test(method = "spearman", exact = FALSE)} on log-normalised values, and also finds genes where only depth

@@ -7,12 +7,13 @@
 PlotCommunication(
   object,
   communication,
-  type = c("tissue", "bubble"),
+  type = c("tissue", "bubble", "circle", "heatmap"),
   ...,
   source = NULL,
   target = NULL,
   pathway = NULL,
-  top.n = 25,
+  pairs = NULL,
+  top.n = NULL,
   group.by = NULL,
   samples = NULL,
   pt.size = NULL,
@@ -25,20 +26,21 @@ PlotCommunication(
 )
 }
 \arguments{
-\item{object}{The object that the result was found in. The bubble plot takes only the current names of the
-domains from it.}
+\item{object}{The object that the result was found in. Except on the tissue, only the current names and the colours
+of the domains are taken from it.}
 
-\item{communication}{Data frame from \code{\link[=FindCommunication]{FindCommunication()}}.}
+\item{communication}{Data frame from \code{\link[=FindCommunication]{FindCommunication()}}, or the list from \code{\link[=MapCommunication]{MapCommunication()}}.}
 
-\item{type}{String: \code{"tissue"} or \code{"bubble"}.}
+\item{type}{String: one of those in the table below. Maps are always drawn on the tissue.}
 
-\item{...}{Must be empty: the later arguments are given by name.}
+\item{...}{Further arguments of \code{\link[=PlotDomains]{PlotDomains()}} that set the view: \code{image}, \code{outline}, \code{split.by}, \code{zoom}, \code{alpha},
+\code{scale.bar}, \code{microns} and \code{same.scale}.}
 
 \item{source, target}{Vectors of the sending and the receiving groups to show. \code{NULL} shows all.}
 
-\item{pathway}{Character vector of the pathways to show. \code{NULL} shows all.}
+\item{pathway, pairs}{Character vectors of the pathways and of the pairs to show. \code{NULL} shows all.}
 
-\item{top.n}{Whole number: the most arrows, or the most pairs, to show. The strongest are taken.}
+\item{top.n}{Whole number: the most arrows, pairs or maps to show. The strongest are taken. \code{NULL} takes 25, or 6 maps.}
 
 \item{group.by}{Name of a column, or a vector with a value per cell. \code{NULL} takes the groups that the result was
 found with, or else the fit's domains.}
@@ -67,16 +69,26 @@ or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{R
 A ggplot. If no signal is left, the plot says so.
 }
 \description{
-Draws signalling as arrows on the tissue, or as a bubble plot of ligand-receptor pairs.
+Draws the signals between groups from \code{\link[=FindCommunication]{FindCommunication()}}, or the maps from \code{\link[=MapCommunication]{MapCommunication()}}.
 }
 \details{
-An arrow's width is the summed score of the chosen pairs, and a loop is signalling within a group. Every sample's
-panel shows the scores of its condition, which were found over all of that condition's samples.
+\tabular{ll}{
+   \code{type} \tab Shows \cr
+   \code{"tissue"} \tab Arrows on the tissue, each across a place where its sender meets its receiver. A loop stays in a group \cr
+   \code{"circle"} \tab The groups in a ring, with an arrow from each sender to each receiver \cr
+   \code{"heatmap"} \tab Senders against receivers \cr
+   \code{"bubble"} \tab Each ligand-receptor pair, with any conditions side by side \cr
+}
+
+
+The first three sum the scores of the chosen pairs. On the tissue, every sample shows the scores of its condition,
+which were found over all of that condition's samples.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
 db <- data.frame(ligand = paste0("gene", 1:30), receptor = paste0("gene", 31:60))
 signals <- FindCommunication(tissue$counts, db, tissue$truth, coords = tissue$coords, threads = 2)
 PlotCommunication(tissue$counts, signals, source = 2, coords = tissue$coords)
+PlotCommunication(tissue$counts, signals, "circle")
 PlotCommunication(tissue$counts, signals, "bubble")
 }

@@ -2,8 +2,7 @@
 % Please edit documentation in R/plot-domains.R
 \name{PlotDomains}
 \alias{PlotDomains}
-\alias{PlotPSM}
-\title{Plot the domains or the pSM}
+\title{Plot the domains, or any other labels, on the tissue}
 \usage{
 PlotDomains(
   object,
@@ -14,29 +13,35 @@ PlotDomains(
   pt.size = NULL,
   ncol = NULL,
   flip.y = FALSE,
-  confidence = FALSE
-)
-
-PlotPSM(
-  object,
-  reduction = NULL,
-  samples = NULL,
-  pt.size = NULL,
-  ncol = NULL,
-  flip.y = FALSE
+  confidence = FALSE,
+  ...,
+  highlight = NULL,
+  label = NULL,
+  image = FALSE,
+  outline = FALSE,
+  split.by = NULL,
+  zoom = NULL,
+  alpha = NULL,
+  scale.bar = TRUE,
+  microns = NULL,
+  same.scale = NULL,
+  coords = NULL,
+  sample.by = NULL,
+  assay = NULL
 )
 }
 \arguments{
-\item{object}{The result of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} or \code{\link[=RunStDGCC]{RunStDGCC()}}.}
+\item{object}{A Seurat or SpatialExperiment object, a genes x cells matrix, or the fit of one.}
 
-\item{group.by}{String: the column to colour by. \code{NULL} takes the fit's domains.}
+\item{group.by}{Name of a column, or a vector with a value per cell: what to colour by. \code{NULL} takes the fit's
+domains. Numbers other than a few cluster numbers are drawn as \code{\link[=PlotFeatures]{PlotFeatures()}} draws them.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
 \item{samples}{Character vector of the samples to draw. \code{NULL} draws all.}
 
-\item{cols}{Character vector with a colour for each domain, optionally named by domain. \code{NULL} takes colours that
-stay distinct under colour blindness, as far as their number allows.}
+\item{cols}{Character vector with a colour for each domain, optionally named by domain. \code{NULL} takes
+\code{\link[=DomainColours]{DomainColours()}}.}
 
 \item{pt.size}{Positive number: the diameter of a point in millimetres. \code{NULL} sizes points to the spacing of
 the cells, at any size of figure.}
@@ -47,18 +52,56 @@ the cells, at any size of figure.}
 are already drawn the right way up; other coordinates are drawn with y pointing up.}
 
 \item{confidence}{Logical: whether to fade each cell towards white as its confidence falls.}
+
+\item{...}{Must be empty: the later arguments are given by name.}
+
+\item{highlight}{Vector of the domains to colour, or \code{NULL} for all. The others are grey, or hidden over an image.}
+
+\item{label}{Logical: whether to write each domain's name on it. \code{NULL} does so above 20 domains, where colours
+alone are hard to match with a legend.}
+
+\item{image}{Logical: whether to draw over the H&E image that the object holds.}
+
+\item{outline}{\code{TRUE} draws a line around each patch of a domain, from 10 cells. The name of a column, or a vector
+with a value per cell, outlines other labels, such as a pathologist's.}
+
+\item{split.by}{Name of a column, or a vector with a value per cell, or \code{NULL}. Each of its values, such as a
+condition or a cell type, gets its own panels.}
+
+\item{zoom}{Numeric vector \code{c(xmin, xmax, ymin, ymax)} in the object's coordinates: the region to show. Or \code{NULL}.}
+
+\item{alpha}{Number from 0 to 1: how opaque the points are, or \code{NULL}. With \code{outline}, 0 leaves only the lines.}
+
+\item{scale.bar}{Logical: whether to draw a scale bar where the unit is known. It is known for Visium, Visium HD,
+Xenium and MERSCOPE objects as their usual readers make them.}
+
+\item{microns}{Positive number: the micrometres in one unit of the coordinates. \code{NULL} takes the platform's.}
+
+\item{same.scale}{Logical: whether all samples are drawn at one magnification, or each to fill its panel. \code{NULL}
+takes one magnification if the unit is known.}
+
+\item{coords}{The cells' positions, as for \code{\link[=RunSpaceFlow]{RunSpaceFlow()}}. \code{NULL} takes the fit's, or else the object's.}
+
+\item{sample.by}{Name of a column, or a vector with a value per cell, that gives each cell's sample. \code{NULL} takes
+the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
+
+\item{assay}{String: the assay to use. \code{NULL} takes the one that was fitted. Without a fit, or after one of a logged
+or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
 }
 \value{
 A ggplot. Above 30,000 cells, the points are drawn as an image of 300 dots an inch, and text stays text.
 }
 \description{
-These draw the tissue, with a panel for each sample. Each panel is scaled to fit, without
-distortion, and three-dimensional tissue is seen from above.
+Draws each cell in its place, coloured by its domain, with a panel for each sample. With a column or a vector as
+\code{group.by}, it needs no fit. Three-dimensional tissue is seen from above.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
 fit <- RunSpaceFlow(tissue$counts, coords = tissue$coords, n.domains = 3, threads = 2)
-PlotDomains(fit)
-PlotDomains(fit, confidence = TRUE)
-PlotPSM(fit)
+PlotDomains(fit, outline = TRUE, microns = 100)
+PlotDomains(fit, highlight = 2)
+PlotDomains(tissue$counts, tissue$truth, coords = tissue$coords)
+}
+\seealso{
+\code{\link[=PlotFeatures]{PlotFeatures()}} for genes and numbers.
 }

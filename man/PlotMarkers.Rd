@@ -25,14 +25,14 @@ PlotMarkers(
 )
 }
 \arguments{
-\item{object}{A Seurat, SpatialExperiment or SingleCellExperiment object, with or without a fit; a genes x cells
-matrix; or the list that fitting a matrix gives.}
+\item{object}{A Seurat or SpatialExperiment object, a genes x cells matrix, or the fit of one.}
 
 \item{markers}{Data frame from \code{\link[=FindDomainMarkers]{FindDomainMarkers()}}, or a character vector of genes.}
 
 \item{type}{String: \code{"dot"}, \code{"heatmap"} or \code{"tissue"}.}
 
-\item{...}{Must be empty: the later arguments are given by name.}
+\item{...}{Further arguments of \code{\link[=PlotDomains]{PlotDomains()}} that set the view: \code{image}, \code{outline}, \code{split.by}, \code{zoom}, \code{alpha},
+\code{scale.bar}, \code{microns} and \code{same.scale}.}
 
 \item{top.n}{Whole number of markers for each group. \code{NULL} takes 5, or 1 on the tissue.}
 
@@ -74,8 +74,8 @@ Shows each group's strongest markers as a dot plot, as a clustered heatmap, or o
 }
 \details{
 The dot plot and the heatmap colour each group's mean of the logged, normalised counts, scaled across groups. On the
-tissue, normalised counts are coloured up to their 99th percentile among the cells that have the gene, and above
-100,000 cells neighbours are averaged.
+tissue, normalised counts are coloured up to their 99th percentile among the cells that have the gene. Where
+the panels hold over a million points, neighbours are averaged.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

@@ -23,23 +23,23 @@ PlotPAGA(
 )
 }
 \arguments{
-\item{object}{A Seurat, SpatialExperiment or SingleCellExperiment object, with or without a fit; a genes x cells
-matrix; or the list that fitting a matrix gives.}
+\item{object}{A Seurat or SpatialExperiment object, a genes x cells matrix, or the fit of one.}
 
 \item{paga}{Data frame from \code{\link[=FindPAGA]{FindPAGA()}}.}
 
 \item{layout}{String. \code{"psm"} puts each group at its median pSM, with a bar between its quartiles. \code{"tissue"} puts it
 on its own cells. \code{NULL} takes \code{"psm"} if there is a fit or a \code{psm}.}
 
-\item{...}{Must be empty: the later arguments are given by name.}
+\item{...}{Further arguments of \code{\link[=PlotDomains]{PlotDomains()}} that set the view: \code{image}, \code{outline}, \code{split.by}, \code{zoom}, \code{alpha},
+\code{scale.bar}, \code{microns} and \code{same.scale}.}
 
 \item{min.connectivity}{Number from 0 to 1: the weakest connection to draw outside the tree.}
 
 \item{group.by}{Name of a column, or a vector with a value per cell. \code{NULL} takes the groups that the result was
 found with, or else the fit's domains.}
 
-\item{psm}{Name of a numeric column, or a numeric vector with a value per cell. \code{NULL} takes the fit's pSM. Cells
-without a finite value are left out.}
+\item{psm}{Name of a numeric column, or a numeric vector with a value per cell, such as that of \code{\link[=MeasureDistance]{MeasureDistance()}}.
+\code{NULL} takes the fit's pSM. Cells without a finite value are left out.}
 
 \item{samples}{Character vector of the samples to draw. \code{NULL} draws all.}
 

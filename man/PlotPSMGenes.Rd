@@ -2,17 +2,20 @@
 % Please edit documentation in R/plot-psm-genes.R
 \name{PlotPSMGenes}
 \alias{PlotPSMGenes}
-\title{Plot the trends of genes along the pSM}
+\title{Plot the trends of genes along the pSM, or along a distance}
 \usage{
 PlotPSMGenes(
   object,
   genes,
+  type = c("lines", "heatmap"),
   ...,
-  top.n = 4,
+  top.n = NULL,
   n.bins = 30,
+  by.sample = TRUE,
   psm = NULL,
   ncol = NULL,
   counts = NULL,
+  sample.by = NULL,
   assay = NULL,
   layer = NULL,
   values = "auto",
@@ -25,11 +28,18 @@ matrix; or the list that fitting a matrix gives.}
 
 \item{genes}{Data frame from \code{\link[=FindPSMGenes]{FindPSMGenes()}}, or a character vector of genes.}
 
+\item{type}{String. \code{"lines"} gives a panel for each gene. \code{"heatmap"} gives a row for each, scaled to its own mean
+and spread, and sorted by where it peaks.}
+
 \item{...}{Must be empty: the later arguments are given by name.}
 
-\item{top.n}{Whole number: how many of the table's genes of each shape to draw: rising, falling, peak and dip.}
+\item{top.n}{Whole number: how many of the table's genes of each shape to draw: rising, falling, peak and dip. \code{NULL}
+takes 4, or 12 for the heatmap.}
 
 \item{n.bins}{Whole number of bins. Raising it shows more detail and more noise.}
+
+\item{by.sample}{Logical: whether each sample gets its own line. After a fit with \code{joint = FALSE} it always does,
+and its own heatmap.}
 
 \item{psm}{Name of a numeric column, or a numeric vector with a value per cell. \code{NULL} takes the one that \code{genes}
 was found with, or else the fit's pSM.}
@@ -38,6 +48,9 @@ was found with, or else the fit's pSM.}
 
 \item{counts}{The genes x cells matrix, when \code{object} is the fit of a matrix, which holds no counts. Otherwise
 \code{NULL}.}
+
+\item{sample.by}{Name of a column, or a vector with a value per cell, that gives each cell's sample. \code{NULL} takes
+the fit's samples, or without a fit those that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would assume.}
 
 \item{assay}{String: the assay to use. \code{NULL} takes the one that was fitted. Without a fit, or after one of a logged
 or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} would.}
@@ -52,11 +65,13 @@ or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{R
 A ggplot. An empty table gives a plot that says so.
 }
 \description{
-Draws each gene's logged, normalised counts against the pSM, as means in bins that hold equally many cells.
-After a fit with \code{joint = FALSE}, each sample has its own line.
+Sorts the cells into bins of equally many along the pSM, and draws each gene's mean log-normalised expression in
+them. The band is the 95\% interval of that mean. It treats cells as independent, so the differences between the
+samples' lines say more about how well a trend repeats.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
 genes <- FindPSMGenes(tissue$counts, psm = tissue$gradient, threads = 2)
 PlotPSMGenes(tissue$counts, genes)
+PlotPSMGenes(tissue$counts, genes, type = "heatmap")
 }

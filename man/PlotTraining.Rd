@@ -10,7 +10,7 @@ PlotTraining(object, reduction = NULL)
 PlotDomainNumber(object, reduction = NULL, ..., group.by = NULL)
 }
 \arguments{
-\item{object}{The result of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} or \code{\link[=RunStDGCC]{RunStDGCC()}}.}
+\item{object}{A Seurat or SpatialExperiment object, a genes x cells matrix, or the fit of one.}
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 

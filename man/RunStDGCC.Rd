@@ -25,6 +25,7 @@ RunStDGCC(
   ...,
   values = "auto",
   input.reduction = NULL,
+  condition.by = NULL,
   joint = TRUE,
   max.memory = getOption("SpaceFlowR.max.memory", 16)
 )
@@ -51,9 +52,9 @@ otherwise by position. \code{NULL} reads Seurat's images or \code{spatialCoords(
 coordinate frame. No edge joins two samples. \code{NULL} uses Seurat's images (without any, \code{orig.ident}), or
 \code{sample_id}.}
 
-\item{batch.by}{The same for technical batches, or \code{FALSE} for none. The default recipes shift the batches onto
-each other in the embedding; the counts are never changed. Every recipe draws the network's negative examples
-within a batch.}
+\item{batch.by}{The same for technical batches, or \code{FALSE} for none. The default recipes make the batches
+comparable in the embedding, as far as the data show a need; the counts are never changed. Every recipe draws the
+network's negative examples within a batch.}
 
 \item{assay}{String: the assay to use. \code{NULL} takes Seurat's default assay, or the raw one if that was derived from
 it, as an SCT, integrated, sketch or niche assay is. In a SingleCellExperiment it takes \code{counts}, or else
@@ -90,6 +91,9 @@ numbers are not used.}
 \code{"scaled"} values, such as z-scores, arcsinh intensities or components, are fitted as they are.}
 
 \item{input.reduction}{String: a stored embedding to fit in place of the genes, such as \code{"harmony"}. Or \code{NULL}.}
+
+\item{condition.by}{The same for conditions, such as disease and control, or \code{NULL}. What the conditions differ by
+is kept as biology. Give it when a condition may change all of a section, which otherwise looks like a batch effect.}
 
 \item{joint}{Logical. \code{TRUE} gives all samples one set of domains and one pSM. \code{FALSE} fits each sample on its own,
 on the workers of your \code{future::plan()}; its domains are then named as \code{sample_1}.}

@@ -1,4 +1,4 @@
-# Fits the simulated tissue, or the Space Ranger folder in DATA, prints a summary and writes the plots.
+# Fits the simulated tissue, or the Space Ranger folder in DATA, prints a summary and writes the plots and a report.
 library(SpaceFlowR)
 
 read_space_ranger <- function(folder) {
@@ -56,3 +56,4 @@ for (name in names(plots)) {
   ggplot2::ggsave(path, plots[[name]], width = 6, height = 5, dpi = 200, bg = "white")
   cat("Wrote", path, "\n")
 }
+WriteReport(tissue, "build/demo/report.html")

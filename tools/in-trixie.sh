@@ -5,6 +5,7 @@ set -euo pipefail
 root=$CACHE/trixie
 packages="r-base-core r-cran-seurat r-bioc-spatialexperiment r-cran-testthat r-cran-withr gcc g++ make libc6-dev"
 packages+=" r-bioc-org.hs.eg.db r-bioc-go.db r-bioc-hdf5array r-bioc-dropletutils r-cran-hdf5r r-cran-sf"
+packages+=" r-bioc-edger r-bioc-limma r-cran-dt r-bioc-bioccheck"
 packages+=" r-cran-knitr r-cran-rmarkdown r-cran-magick r-cran-patchwork pandoc qpdf devscripts xz-utils"
 
 if [ "$(cat "$root/installed" 2>/dev/null)" != "$packages" ]; then

@@ -1,6 +1,7 @@
-# Runs the R tests on the installed package. With --no-skips, a skipped test fails.
+# test.R [FOLDER] [--no-skips]: runs R tests on the installed package. With --no-skips, a skipped test fails.
+folder <- c(setdiff(commandArgs(trailingOnly = TRUE), "--no-skips"), "tests/testthat")[1]
 results <- as.data.frame(testthat::test_dir(
-  "tests/testthat",
+  folder,
   package = "SpaceFlowR", load_package = "installed", reporter = "summary", stop_on_failure = FALSE
 ))
 failed <- results$failed > 0 | results$error | results$warning > 0

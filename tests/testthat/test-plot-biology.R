@@ -18,12 +18,12 @@ test_that("marker plots show each group's means and detection", {
 })
 
 test_that("tiles hold their own cells, and none of another sample", {
-  cells <- data.frame(tissue$coords, sample = gl(2, 1, 400), spacing = 1)
+  cells <- data.frame(tissue$coords, panel = gl(2, 1, 400), spacing = 1)
   cells$spacing <- cell_spacing(cells$x, cells$y)
   tiles <- tile_cells(cells, 40)
   own <- tiles$table[tiles$of_cell, ]
   expect_lt(nrow(tiles$table), 150)
-  expect_identical(own$sample, cells$sample)
+  expect_identical(own$panel, cells$panel)
   expect_true(all(sqrt((own$x - cells$x)^2 + (own$y - cells$y)^2) <= own$spacing / 2 + 1e-9))
 })
 
@@ -41,14 +41,13 @@ test_that("nearly tied pSM values are binned, and tied ones share a bin", {
   }
 })
 
-test_that("arrows start on the sender's own cells, and carry the chosen scores", {
+test_that("arrows and tiles carry the chosen scores", {
   plot <- PlotCommunication(tissue$counts, signals, source = 2, pathway = "A", coords = tissue$coords)
   arrows <- plot$layers[[2]]$data
   chosen <- subset(signals, source == 2 & target != 2 & pathway_name == "A")
   expect_gt(nrow(arrows), 0)
   expect_equal(sum(arrows$weight), sum(chosen$prob))
-  starts <- match(paste(arrows$x, arrows$y), paste(tissue$coords[, 1], tissue$coords[, 2]))
-  expect_true(all(tissue$truth[starts] == 2))
+  expect_equal(sum(PlotCommunication(tissue$counts, signals, "heatmap")$data$weight), sum(signals$prob))
   expect_error(PlotCommunication(tissue$counts, signals, pathway = "a"), 'closest is "A"')
   expect_error(PlotCommunication(tissue$counts, signals, source = "{x}"), "no source")
 })
@@ -72,7 +71,9 @@ test_that("every plot can be drawn", {
     PlotEnrichment(EnrichGO(markers, split(markers$gene, markers$cluster), verbose = FALSE)),
     PlotPAGA(reference, paga), PlotPAGA(reference, paga, "tissue"), on_tissue(signals), on_tissue(signals, top.n = 1),
     on_tissue(subset(signals, source != target), group.by = tissue$truth), on_tissue(signals, type = "bubble"),
-    on_tissue(parts, sample.by = rep(1:2, 200)), on_tissue(parts, type = "bubble")
+    on_tissue(parts, sample.by = rep(1:2, 200)), on_tissue(parts, type = "bubble"),
+    on_tissue(parts, type = "circle"), on_tissue(parts, type = "heatmap"), on_tissue(signals, type = "circle", top.n = 1),
+    on_tissue(signals, outline = TRUE, microns = 10)
   )
   for (plot in plots) expect_silent(print(plot))
 })

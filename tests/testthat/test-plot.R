@@ -30,7 +30,7 @@ test_that("every plot can be drawn", {
   )
   for (plot in plots) expect_silent(print(plot))
   expect_error(PlotDomains(reference, cols = "red"), "cols")
-  expect_error(PlotDomains(reference, group.by = "layer"), "no column")
+  expect_error(PlotDomains(reference, group.by = "layer"), "does not have")
 })
 
 test_that("doubtful cells fade", {
