@@ -109,10 +109,10 @@ gene_layers <- function(parts, context) {
 join_layers <- function(parts, assay, call) {
   genes <- intersect(rownames(assay), unlist(lapply(parts, rownames)))
   lacks <- do.call(cbind, lapply(parts, function(part) !genes %in% rownames(part)))
-  joined <- if (any(lacks) || any(vapply(parts, is_in_memory, NA))) {
+  joined <- if (all(vapply(parts, is_in_memory, NA))) {
     bind_cells(lapply(parts, function(part) with_genes(as_sparse(part, call), genes)), call)
   } else {
-    do.call(cbind, lapply(parts, function(part) if (identical(rownames(part), genes)) part else part[genes, ]))
+    lazy_layers(lapply(parts, function(part) if (is_in_memory(part)) as_sparse(part, call) else part), genes)
   }
   columns <- match_unique(colnames(assay), colnames(joined))
   columns <- columns[!is.na(columns)]

@@ -1,7 +1,8 @@
 #' The colour of each domain
 #'
 #' A domain keeps its colour in every plot, export and report of this package, also after it is renamed or the object is
-#' subset. Pass the colours to other tools' plots to make them match.
+#' subset. Pass the colours to other tools' plots to make them match. Labels of your own are coloured in the
+#' order of their factor levels; to keep their colours in a subset, pass those of the whole object as `cols`.
 #'
 #' The first 16 colours stay distinct under colour blindness, as far as their number allows. Each later one is the
 #' colour that differs most from all before it.
@@ -31,15 +32,19 @@ coloured_labels <- function(object, dataset, by, name, cols, context) {
     is.character(x) && if (is.null(names(x))) length(x) >= length(names) else all(names %in% names(x))
   })), call = context$call)
   colours <- if (is.null(cols)) {
-    stored <- if (rlang::is_string(by)) dataset$lookup$metadata[[by]] else by
-    clustering <- if (rlang::is_string(by)) all_clusterings(object, context$call)[[by]]
-    label_colours(names, if (is.null(clustering)) levels(stored) else colour_order(clustering))
+    label_colours(names, if (rlang::is_string(by)) palette_order(object, by, context$call) else levels(by))
   } else if (is.null(names(cols))) {
     stats::setNames(cols[seq_along(names)], names)
   } else {
     cols[names]
   }
   structure(labels, colours = colours)
+}
+
+# The names that a column has, or once had, at each place of the palette.
+palette_order <- function(object, column, call) {
+  clustering <- all_clusterings(object, call)[[column]]
+  if (!is.null(clustering)) colour_order(clustering) else if (!is_in_memory(object)) levels(cell_table(object)[[column]])
 }
 
 # Each of the `names` has the colour of its place among the `known`, or after them.

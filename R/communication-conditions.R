@@ -34,9 +34,28 @@ in_every_condition <- function(signals, strata, routes, conditions, score) {
 # A signal is compared if it is seen in this share of the patients that have both its groups.
 min_signalling_share <- 0.25
 
-# The measure of `TestConditions()`. It takes the plain mean, since the others rise with a patient's sequencing depth.
+# A rare gene is missed more often in a shallow patient. So the `rows` of deeper patients are thinned, as if they had been
+# sequenced like the shallowest condition. Values with fractions are no molecules, and stay.
+at_equal_depth <- function(dataset, rows, study) {
+  totals <- dataset[["cell_totals"]] %||% unname(Matrix::colSums(dataset$counts))
+  depths <- as.vector(tapply(totals, study$unit, mean))
+  kept <- pmin(1, min(tapply(depths, study$units$condition, stats::median)) / depths, na.rm = TRUE)[study$unit]
+  kept[is.na(kept)] <- 1
+  counts <- dataset$counts
+  entries <- which((seq_len(nrow(counts)) %in% rows)[counts@i + 1L])
+  if (are_whole(counts@x[entries])) {
+    # Multiples of the golden ratio stand in for random numbers, so that no seed is needed.
+    draws <- (seq_along(entries) * 0.6180339887498949) %% 1
+    counts@x[entries] <- stats::qbinom(draws, counts@x[entries], kept[findInterval(entries - 1, counts@p)])
+    dataset[c("counts", "depths")] <- list(counts, kept * (dataset$depths %||% totals))
+  }
+  dataset
+}
+
+# The measure of `TestConditions()`. It takes the plain mean, which sees the rarest genes.
 measure_signalling <- function(dataset, database, groups, study, limits, context) {
   routes <- find_routes(dataset, groups, list(of_cell = study$unit), limits, context)
+  dataset <- at_equal_depth(dataset, database$rows, study)
   count <- nlevels(groups)
   pairs <- seq_len(nrow(database$pairs))
   routes$route <- (routes$source - 1L) * count + routes$target

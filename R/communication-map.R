@@ -51,6 +51,7 @@ MapCommunication <- function(object, db, ..., pairs = NULL, pathways = NULL, top
     counts = counts, coords = coords, sample.by = sample.by, assay = assay, layer = layer, values = values
   )
   dataset <- select_genes(dataset, NULL, context)
+  doubt_range(dataset, range, context)
   whole <- read_database(db, protein.only, context)
   database <- match_database(whole, dataset, orthologues, context)
   if (nrow(database$pairs) == 0) {
@@ -95,7 +96,7 @@ map_communication <- function(dataset, database, columns, wanted, context) {
   genes[cofactor_roles] <- list(rep(list(integer()), length(tested)))
   used <- sort(unique(unlist(genes)))
   genes <- lapply(genes, lapply, match, used)
-  selection <- core_selection(dataset, seq_along(dataset$cells), database$rows[used])
+  selection <- core_selection(only_genes(dataset, database$rows[used], context$call), seq_along(dataset$cells), database$rows[used])
   selection$samples <- as.integer(dataset$sample)
   wanted$contact_pairs <- which(needs_contact(database)[tested])
   wanted["columns"] <- list(if (!is.null(columns)) unname(lapply(columns, match, tested)))

@@ -112,6 +112,7 @@ FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE,
   strata <- read_strata(dataset, grouping, context)
   dataset <- select_genes(dataset, NULL, context)
   database <- match_database(read_database(db, protein.only, context), dataset, orthologues, context)
+  dataset <- only_genes(dataset, database$rows, call)
   limits <- list(min.cells = min.cells, min.contacts = if (adjacent.only) min.contacts, range = range)
   routes <- find_routes(dataset, groups, strata, limits, context)
   test <- list(

@@ -1,7 +1,7 @@
 # The design of a study: which cells belong to which patient and condition, and what is adjusted for.
 
 replicate_columns <- "^(patient|donor|subject|individual|animal|mouse)([._ ]?(id|name))?$"
-control_names <- "^(control|ctrl|ctl|healthy|normal|wt|wild.?type|untreated|sham|vehicle|baseline|naive|non[^a-z].*)$"
+control_names <- "^(control|ctrl|ctl|healthy|normal|wt|wild.?type|untreated|sham|vehicle|baseline|naive|pre|before)$"
 
 # A unit is one patient in one condition. Gives each cell's `unit`, and a table of the `units` with their `replicate`,
 # their `condition` (the reference is its first level), their `block`, and a matrix of their `covariates`.
@@ -33,7 +33,9 @@ reference_first <- function(condition, reference, call) {
     ), call = call)
   }
   check(reference, optional(one_of(names)), call = call)
-  reference <- reference %||% c(grep(control_names, names, ignore.case = TRUE, value = TRUE), names)[1]
+  # "Non-diabetic" is a control, unless another is: "Non-small cell" beside "Normal" is not.
+  controls <- lapply(c(control_names, "^non[^a-z]"), grep, names, ignore.case = TRUE, value = TRUE)
+  reference <- reference %||% c(unlist(controls), names)[1]
   ordered <- union(reference, names)
   new_factor(match(names, ordered)[condition], ordered)
 }

@@ -14,9 +14,13 @@
 #' | `"contacts"` | Two groups' contacts over those by chance | Linear model of the log | log2 change in that ratio |
 #' | `"signalling"` | A pair's score from one group to another | Linear model of the log | log2 change in the score |
 #'
-#' Shares add up to one, so when a large group shrinks, the others seem to grow. Contacts are those of
-#' [FindContacts()]. Signals are those of [FindCommunication()] with `average = "mean"`, which a patient's sequencing
-#' depth does not change; every measured pair is scored in every patient, on one scale.
+#' Shares add up to one, so when a large group shrinks, the others seem to grow.
+#'
+#' Contacts are those of [FindContacts()]. A group that merely grows changes either its number of contacts or their ratio
+#' to chance, so both must change, and the larger p-value counts.
+#'
+#' Signals are those of [FindCommunication()] with `average = "mean"`. Every measured pair is scored in every patient, on
+#' one scale, after deeply sequenced patients have been thinned to the depth of the shallowest condition.
 #'
 #' @inheritParams FindCommunication
 #' @inheritParams FindDomainMarkers
@@ -68,6 +72,7 @@ TestConditions <- function(object, condition.by, what = "proportions", ..., repl
   check(what, one_of(names(condition_needs)))
   test <- choose_one(test, c("edgeR", "limma"))
   check(min.cells, whole_number(1))
+  if (what != "expression") check(features, rule('NULL unless `what` is "expression"', is.null))
   context <- new_context(threads, verbose)
   call <- context$call
   fit <- optional_fit(object, reduction, call)
@@ -91,7 +96,7 @@ TestConditions <- function(object, condition.by, what = "proportions", ..., repl
       dataset <- select_genes(dataset, NULL, context)
       database <- match_database(read_database(db, protein.only = TRUE, context), dataset, orthologues, context)
       limits <- list(min.cells = min.cells - 1, min.contacts = 3, range = range)
-      measure_signalling(dataset, database, groups, study, limits, context)
+      measure_signalling(only_genes(dataset, database$rows, call), database, groups, study, limits, context)
     }
   )
   result <- compare_conditions(measure, study, context)

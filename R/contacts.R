@@ -97,16 +97,23 @@ contact_tests <- function(counts) {
   )
 }
 
-# The measure of `TestConditions()`. Contacts are set against chance in each patient, so that a group's abundance does
-# not pass for a change in its neighbours.
+# The measure of `TestConditions()`. A scattered type that grows common has more contacts, and as many as by chance. A
+# region that grows has fewer than by chance along the same border. So a finding needs both measures to move one way.
 measure_contacts <- function(dataset, groups, study, min.cells, context) {
   counts <- count_contacts(dataset, groups, study$unit, list(graph = "touching", k = 6), context)
+  counts$share <- log2((counts$observed + 0.5) / (rowsum(counts$observed, counts$part)[counts$part] + 1))
   counts <- take_rows(counts, which(counts$from <= counts$to))
   is_known <- counts$fewest >= min.cells & counts$expected >= 1
-  values <- matrix(replace(counts$effect, !is_known, NA), ncol = nlevels(study$unit))
+  by_unit <- function(values) matrix(replace(values, !is_known, NA), ncol = nlevels(study$unit))
+  tests <- function(units) {
+    over_chance <- linear_tests(by_unit(counts$effect), study$units, units)
+    shares <- linear_tests(by_unit(counts$share), study$units, units)
+    over_chance$p_val <- ifelse(over_chance$effect * shares$effect > 0, pmax(over_chance$p_val, shares$p_val), 1)
+    over_chance
+  }
   rows <- take_rows(counts, which(counts$part == 1))
   list(
-    rows = data.frame(group = as_level(rows$from, groups), feature = levels(groups)[rows$to]), values = values,
-    title = "log2 contacts over chance", tests = function(units) linear_tests(values, study$units, units)
+    rows = data.frame(group = as_level(rows$from, groups), feature = levels(groups)[rows$to]),
+    values = by_unit(counts$effect), title = "log2 contacts over chance", tests = tests
   )
 }

@@ -73,7 +73,7 @@ match_database <- function(database, dataset, orthologues, context) {
   check_species(symbols, keys %in% known, known, "the database", call)
   rows <- which(keys %in% known)
   # Of several rows with one symbol, the most expressed stands for it.
-  if (anyDuplicated(keys[rows])) rows <- rows[order(-Matrix::rowSums(dataset$counts)[rows])]
+  if (anyDuplicated(keys[rows])) rows <- rows[order(-gene_totals(dataset)[rows])]
   rows <- rows[!duplicated(keys[rows])]
 
   total <- nrow(database$pairs)
@@ -113,7 +113,7 @@ in_other_species <- function(genes, orthologues, dataset, call) {
   }
   best <- arrayInd(which.max(fit), dim(fit))
   own <- rows[[best[2]]]
-  ranked <- order(-Matrix::rowSums(dataset$counts)[own], na.last = NA)
+  ranked <- order(-gene_totals(dataset)[own], na.last = NA)
   translated <- dataset$symbols[own[ranked][match(known, columns[[best[1]]][ranked])]]
   translated[is.na(translated)] <- paste("no orthologue of", known[is.na(translated)])
   lapply(genes, function(role) {

@@ -20,7 +20,7 @@
 #'
 #' @inheritParams FindCommunication
 #' @param path String: the file to write.
-#' @param format String: one of those in the table below.
+#' @param format String: one of those in the table below. By default, a `path` that ends in `json` gets outlines.
 #' @param overwrite Logical: whether files that exist may be replaced. Without it, nothing is written if any exists.
 #' @param scale Positive number that the outlines' coordinates are multiplied by. QuPath counts in pixels of the
 #'   full image. Visium's coordinates already do; for Xenium's micrometres, use `1 / 0.2125`.
@@ -38,6 +38,7 @@ ExportDomains <- function(object, path, format = c("csv", "loupe", "xenium", "ge
   rlang::check_required(path)
   rlang::check_dots_empty()
   check(path, string())
+  if (missing(format) && grepl("json$", path, ignore.case = TRUE)) format <- "geojson"
   format <- choose_one(format, c("csv", "loupe", "xenium", "geojson"))
   check(overwrite, flag())
   check(scale, positive_number())

@@ -5,9 +5,9 @@
 gene_table_columns <- list(
   gene = c("gene", "feature", "genes", "symbol", "gene_symbol", "gene_name", "gene_id", "names"),
   group = c("cluster", "group", "domain"),
-  p = c("p_val", "pvalue", "p.value", "pvals", "pval"),
-  adjusted = c("p_val_adj", "fdr", "padj", "adj.p.val", "pvals_adj"),
-  effect = c("avg_log2fc", "effect", "logfc", "log2foldchange", "logfoldchanges", "avg_logfc", "correlation")
+  p = c("p_val", "pvalue", "p.value", "pvals", "pval", "p_value", "p"),
+  adjusted = c("p_val_adj", "fdr", "padj", "adj.p.val", "pvals_adj", "qvalue", "q_value", "qval", "q", "p.adjust", "p_adj"),
+  effect = c("avg_log2fc", "effect", "logfc", "log2foldchange", "logfoldchanges", "avg_logfc", "log2fc", "lfc", "correlation")
 )
 
 read_gene_lists <- function(genes, call) {
@@ -43,7 +43,7 @@ read_gene_table <- function(table, call) {
   if (is_markers) group <- as.factor(table$cluster)
   if (!is.null(table[["condition"]])) group <- comparison_names(group, table$condition)
   adjusted <- columns$adjusted %||% if (is.null(columns[["p"]])) rep(-Inf, rows) else columns[["p"]]
-  tested <- tested_genes(table, gene, group, adjusted)
+  tested <- tested_genes(table, gene, group, columns[["p"]] %||% adjusted)
 
   cluster <- group
   if (!is.null(columns$effect) && !is_markers) {
@@ -52,20 +52,20 @@ read_gene_table <- function(table, call) {
     tested <- rep(tested, each = 2)
   }
   kept <- which(!is.na(gene) & !is.na(cluster) & (!is_markers | (columns$effect %||% 1) > 0))
-  kept <- kept[order((columns[["p"]] %||% adjusted)[kept])]
+  kept <- kept[order((columns[["p"]] %||% adjusted)[kept], if (is_markers) kept else -abs(columns$effect %||% numeric(rows))[kept])]
   lists <- data.frame(cluster = cluster[kept], gene = gene[kept], p_val_adj = adjusted[kept])
-  structure(lists, tested = unname(tested), is_markers = is_markers)
+  structure(lists, tested = unname(tested), is_markers = is_markers, is_unfiltered = all(adjusted %in% -Inf) && rows > 0)
 }
 
 # The genes of each group, if the table is the whole of a test and so its own background. Otherwise `NULL`.
-tested_genes <- function(table, gene, group, adjusted) {
+tested_genes <- function(table, gene, group, p) {
   # A result of `TestConditions()` remembers them, so that its rows can be filtered.
   remembered <- attr(table, "tested")
   if (!is.null(remembered)) {
     return(unname(remembered[levels(group)]))
   }
-  is_whole <- isTRUE(mean(adjusted > 0.05, na.rm = TRUE) > 0.2)
-  if (is_whole && is.null(attr(table, "background"))) split(gene[!is.na(adjusted)], group[!is.na(adjusted)])
+  is_whole <- isTRUE(mean(p > 0.05, na.rm = TRUE) > 0.2)
+  if (is_whole && is.null(attr(table, "background"))) split(gene[!is.na(p)], group[!is.na(p)])
 }
 
 # The symbol of each measured gene, named by gene. `given` is what the `lists` were read from.

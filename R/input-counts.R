@@ -32,7 +32,7 @@ gene_rows <- function(names, table, context) {
 # Some `cells` of the counts, and the rows for which `is_gene` holds. Counts in memory become a `dgCMatrix`, which is
 # not copied if it needs no change. Any others stay where they are.
 open_counts <- function(counts, is_gene, cells, call) {
-  if (is_in_memory(counts)) counts <- as_sparse(counts, call)
+  counts <- if (is_in_memory(counts)) as_sparse(counts, call) else in_order_of_cells(counts, call)
   if (!all(is_gene)) counts <- counts[is_gene, , drop = FALSE]
   if (length(cells) < ncol(counts)) counts <- counts[, cells, drop = FALSE]
   counts
@@ -53,22 +53,33 @@ read_block <- function(dataset, cells, context) {
   undo_scale(block, dataset$scale, override(context, list(verbose = FALSE)))$counts
 }
 
-# For a step that needs counts: the dataset with them in memory, any `depths`, and a name for every gene.
-load_counts <- function(dataset, context) {
+# For a step that needs counts: the dataset with them in memory or on shelves, any `depths`, and a name for every gene.
+# `rows()` gives the genes that the step will ask for.
+load_counts <- function(dataset, context, rows = function(dataset) seq_along(dataset$genes)) {
+  dataset <- require_counts(dataset, context)
+  if (!is_in_memory(dataset$counts)) {
+    expected <- expected_values(dataset, context$call)
+    if (sum(expected) > shelf_values) {
+      dataset <- shelve_counts(dataset, sort(rows(dataset)), expected, context)
+      totals <- dataset$cell_totals
+      return(override(dataset, list(depths = normalised_depths(totals, dataset$scale, dataset[["unit"]]) %||% totals)))
+    }
+    dataset$counts <- read_columns(dataset$counts, seq_along(dataset$cells), context$call)
+    dataset <- settle_counts(dataset, context)
+  }
+  dataset$depths <- normalised_depths(Matrix::colSums(dataset$counts), dataset$scale, dataset[["unit"]])
+  if (is.null(rownames(dataset$counts))) rownames(dataset$counts) <- dataset$genes
+  dataset
+}
+
+require_counts <- function(dataset, context) {
   if (dataset$scale$kind == "scaled") {
     cli::cli_abort(c(
       "This step needs counts or log-normalised values, and these are scaled.",
       i = "Name the counts with {.arg assay}, {.arg layer} or {.arg counts}, or say what these are with {.arg values}."
     ), call = context$call)
   }
-  if (!is_in_memory(dataset$counts)) {
-    dataset$counts <- read_columns(dataset$counts, seq_along(dataset$cells), context$call)
-    dataset <- settle_counts(dataset, context)
-  }
-  dataset$depths <- normalised_depths(dataset$counts, dataset$scale, dataset[["unit"]])
-  if (is.null(rownames(dataset$counts))) {
-    dataset$genes <- dataset$symbols <- rownames(dataset$counts) <- paste0("row", seq_len(nrow(dataset$counts)))
-  }
+  if (is.null(rownames(dataset$counts))) dataset$genes <- dataset$symbols <- paste0("row", seq_len(nrow(dataset$counts)))
   dataset
 }
 
@@ -77,7 +88,9 @@ load_counts <- function(dataset, context) {
 readable <- function(counts, call) {
   rlang::try_fetch(
     {
-      if (!is_in_memory(counts) && ncol(counts) > 0) methods::as(counts[, 1, drop = FALSE], "dgCMatrix")
+      if (!is_in_memory(counts) && ncol(counts) > 0) {
+        methods::as(if (is_row_major(counts)) counts[1, , drop = FALSE] else counts[, 1, drop = FALSE], "dgCMatrix")
+      }
       counts
     },
     error = function(error) {
@@ -94,6 +107,9 @@ readable <- function(counts, call) {
 read_columns <- function(counts, cells, call) {
   if (is_in_memory(counts)) {
     return(counts[, cells, drop = FALSE])
+  }
+  if (inherits(counts, "spaceflow_layers")) {
+    return(load_layers(counts[, cells], call))
   }
   size <- max(1, floor(block_values / nrow(counts)))
   ascending <- sort(cells)

@@ -41,15 +41,18 @@ find_genes <- function(features, dataset, name, call) {
 # The dataset with its counts loaded, its `panels`, and the rows that a step is to work on as `tested`.
 select_genes <- function(dataset, features, context) {
   dataset <- add_panels(load_counts(dataset, context), context)
-  dataset$tested <- seq_along(dataset$genes)
-  if (!is.null(features)) dataset$tested <- find_genes(features, dataset, "features", context$call)
+  dataset$tested <- tested_rows(dataset, features, context$call)
   dataset
+}
+
+tested_rows <- function(dataset, features, call) {
+  if (is.null(features)) seq_along(dataset$genes) else find_genes(features, dataset, "features", call)
 }
 
 # Adds the `gene` of each row, and its `symbol` where the object has other names.
 name_genes <- function(table, rows, dataset) {
   table$gene <- dataset$genes[rows]
-  if (!identical(dataset$symbols, rownames(dataset$counts))) table$symbol <- dataset$symbols[rows]
+  if (!identical(dataset$symbols, rownames(dataset$counts) %||% dataset$genes)) table$symbol <- dataset$symbols[rows]
   table
 }
 

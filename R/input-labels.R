@@ -37,7 +37,7 @@ cell_psm <- function(dataset, psm, context) {
       i = "Name a numeric column, or run {.fn RunPSM}. Tissue without spatial structure has a flat pSM."
     ), call = context$call)
   }
-  if (!all(is_known)) say(context, "Leaving out {big(sum(!is_known))} of the cells, which have no pSM.")
+  if (!all(is_known)) say(context, "Leaving out {big(sum(!is_known))} of the cells, which have no value of {.arg psm}.")
   replace(as.numeric(values), !is_known, NA)
 }
 

@@ -80,8 +80,10 @@ add_panels <- function(dataset, context) {
   panels <- read_panels(dataset, context$call)
   if (!is.null(panels)) {
     # They were found from some of the cells.
-    sums <- dataset$counts %*% membership(panels$stratum, nlevels(panels$stratum))
-    panels$unmeasured <- unname(panels$unmeasured & as.matrix(sums) == 0)
+    rows <- which(rowSums(panels$unmeasured) > 0)
+    sums <- sum_cells(dataset, rows, panels$stratum, nlevels(panels$stratum), context$call)
+    panels$unmeasured[rows, ] <- panels$unmeasured[rows, ] & sums == 0
+    panels$unmeasured <- unname(panels$unmeasured)
     say(context, "Some samples seem not to have measured {big(sum(rowSums(panels$unmeasured) > 0))} of the genes.")
   }
   override(dataset, list(panels = panels))

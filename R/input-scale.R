@@ -149,15 +149,14 @@ undo_scale <- function(counts, scale, context) {
 
 # Each cell's depth, where it is not the sum of its counts: logs of some genes keep the depth of all, and other tools'
 # size factors are their own. The depths give back the unlogged values as counts per 10,000.
-normalised_depths <- function(counts, scale, unit) {
+normalised_depths <- function(totals, scale, unit) {
   if (scale$kind != "log" || scale$sums.alike) {
     return(NULL)
   }
   if (is.null(unit)) {
-    return(rep(1e4, ncol(counts)))
+    return(rep(1e4, length(totals)))
   }
   # A size factor grows in step with the counts. That of a centred log ratio does not, and logs of raw counts have none.
-  totals <- Matrix::colSums(counts)
   sizes <- -log(unit[totals > 0])
   slope <- stats::cov(sizes, log(totals[totals > 0])) / stats::var(sizes)
   if (stats::mad(sizes) > 0.005 && isTRUE(abs(slope - 1) < 0.3)) 1e4 / unit

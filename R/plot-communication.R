@@ -91,8 +91,8 @@ choose_signals <- function(signals, source, target, pathway, pairs, call) {
 all_groups <- function(object, signals, call) {
   names <- union(levels(as.factor(signals$source)), levels(as.factor(signals$target)))
   column <- attr(signals, "grouping")$group.by
-  clustering <- if (rlang::is_string(column)) all_clusterings(object, call)[[column]]
-  structure(new_factor(seq_along(names), names), colours = label_colours(names, colour_order(clustering)))
+  known <- if (rlang::is_string(column) && !is.null(object)) palette_order(object, column, call) else levels(column)
+  structure(new_factor(seq_along(names), names), colours = label_colours(names, known))
 }
 
 result_strata <- function(dataset, signals, parts, context) {
@@ -114,6 +114,6 @@ signal_maps <- function(scene, scores, wanted, top.n, fit, context) {
     return(empty_plot("No pair was mapped"))
   }
   if (is.null(wanted)) names <- utils::head(names, top.n)
-  numbers <- read_features(scene$dataset, scores[, names, drop = FALSE], NULL, context)
+  numbers <- read_features(scene$dataset, scores[, names, drop = FALSE], NULL, context, "communication")
   draw_numbers(scene, up_to_usual_peak(numbers), fit, context, "Relative\nscore", c(0, 1), colours = warm_colours)
 }

@@ -5,7 +5,8 @@
 #' @param object The object that the result was found in. Only the current names of the domains are taken from it.
 #' @param result Data frame from [TestConditions()], or some of its rows.
 #' @param ... Must be empty: the later arguments are given by name.
-#' @param type String: `"points"` or `"volcano"`. `NULL` takes the volcano for expression, unless `features` are named.
+#' @param type String: `"points"` or `"volcano"`. `NULL` takes the volcano for expression, unless `features` are named,
+#'   and for a table that has lost its patients' values, as `subset()` leaves it.
 #' @param groups,features Vectors of the groups and of the features, such as genes, to show. `NULL` shows all.
 #' @param top.n Whole number: the most panels of points, or the most names in each volcano. The strongest are taken.
 #' @param max.p.adj Number from 0 to 1: the adjusted p-value up to which a volcano colours its points.
@@ -22,14 +23,17 @@ PlotConditions <- function(object, result, ..., type = NULL, groups = NULL, feat
   check(top.n, optional(whole_number(1)))
   check(max.p.adj, number_between(0, 1))
   replicates <- attr(result, "replicates")
-  type <- type %||% if (identical(attr(result, "what"), "expression") && is.null(features)) "volcano" else "points"
+  is_crowded <- identical(attr(result, "what"), "expression") && is.null(features)
+  type <- type %||% if (is_crowded || is.null(replicates)) "volcano" else "points"
   result$row <- match(row_keys(result, c("group", "feature")), row_keys(replicates$rows, names(replicates$rows)[1:2]))
   renamed <- list(group.by = c("group", if (identical(attr(result, "what"), "contacts")) "feature"))
   if (!missing(object)) result <- with_current_names(result, "result", renamed, object, NULL, call)
   result$label <- as.character(result[["symbol"]] %||% result$feature)
   named <- union(result$feature, result$label)
+  # Two groups' contacts are listed under only one of them.
+  is_partner <- identical(attr(result, "what"), "contacts") & result$feature %in% groups
   result <- result[
-    is_chosen(groups, result$group, levels(as.factor(result$group)), "group", call) &
+    (is_chosen(groups, result$group, levels(as.factor(result$group)), "group", call) | is_partner) &
       (is_chosen(features, result$feature, named, "feature", call) | result$label %in% features),
   ]
   if (nrow(result) == 0) {

@@ -59,6 +59,7 @@ PlotDomains <- function(object, group.by = NULL, reduction = NULL, samples = NUL
   by <- group.by %||% fit$columns[["domain"]]
   title <- if (is.null(group.by)) "Domain" else if (rlang::is_string(by)) by
   values <- cell_values(by, scene$dataset$lookup, "group.by", call)
+  if (all(is.na(values))) values <- rep(NA_real_, length(values))
   if (is_continuous(values)) {
     return(draw_numbers(scene, `colnames<-`(cbind(values), title %||% "Value"), fit, context))
   }
@@ -79,7 +80,7 @@ PlotDomains <- function(object, group.by = NULL, reduction = NULL, samples = NUL
 # Whole numbers that repeat are taken for the numbers of clusters.
 is_continuous <- function(values) {
   distinct <- if (is.numeric(values)) unique(values[!is.na(values)])
-  is.numeric(values) && (any(distinct != round(distinct)) || length(distinct) > min(100, length(values) / 5))
+  is.numeric(values) && (length(distinct) == 0 || any(distinct != round(distinct)) || length(distinct) > min(100, length(values) / 5))
 }
 
 read_confidence <- function(object, dataset, column, call) {

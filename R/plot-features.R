@@ -55,7 +55,7 @@ PlotPSM <- function(object, reduction = NULL, samples = NULL, pt.size = NULL, nc
 }
 
 # A cells x features matrix, with names.
-read_features <- function(dataset, features, is_gene, context) {
+read_features <- function(dataset, features, is_gene, context, name = "features") {
   call <- context$call
   check(features, rule("names of genes or columns, or numbers for each cell", function(x) {
     length(x) > 0 && (is.character(x) || is.numeric(x) || is.data.frame(x))
@@ -69,9 +69,8 @@ read_features <- function(dataset, features, is_gene, context) {
   } else {
     names(features) <- features
   }
-  if (any(is_gene)) dataset <- load_counts(dataset, context)
   genes <- if (any(is_gene)) logged_genes(dataset, features[is_gene], "features", context)
-  columns <- lapply(features[!is_gene %||% FALSE], cell_values, dataset$lookup, "features", call)
+  columns <- lapply(features[!is_gene %||% FALSE], cell_values, dataset$lookup, name, call)
   is_number <- vapply(columns, is.numeric, NA)
   if (!all(is_number)) {
     cli::cli_abort(c("{.val {names(columns)[!is_number]}} holds no numbers.", i = "Draw labels with {.fn PlotDomains}."), call = call)

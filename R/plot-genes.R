@@ -2,9 +2,10 @@
 
 # A sparse cells x genes matrix, with symbols as column names.
 logged_genes <- function(dataset, genes, name, context) {
-  dataset <- load_counts(dataset, context)
-  rows <- find_genes(genes, dataset, name, context$call)
-  `dimnames<-`(logged_rows(dataset, rows), list(NULL, make.unique(dataset$symbols[rows])))
+  rows_of <- function(dataset) find_genes(genes, dataset, name, context$call)
+  dataset <- load_counts(dataset, context, rows_of)
+  rows <- rows_of(dataset)
+  `dimnames<-`(logged_rows(only_genes(dataset, rows, context$call), rows), list(NULL, make.unique(dataset$symbols[rows])))
 }
 
 # The same of some `rows` of loaded counts.

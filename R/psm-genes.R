@@ -47,30 +47,34 @@ FindPSMGenes <- function(object, ..., psm = NULL, test = c("score", "spearman"),
   along <- cell_psm(dataset, psm, context)
   # The pSM of each separate fit has its own root, and so its own direction.
   parts <- comparable_cells(dataset, which(!is.na(along)), fit_behind(object, psm, call), call)
-  genes <- find_psm_genes(select_genes(dataset, features, context), along, parts, test, min.pct, max.p.adj, context)
+  dataset <- select_genes(dataset, features, context)
+  genes <- find_psm_genes(dataset, along, parts, test, min.pct, max.p.adj, context)
   structure(genes, grouping = list(psm = psm))
 }
 
 # Tests the dataset's `tested` genes in each of `parts`, the sets of cells that share a pSM.
 find_psm_genes <- function(dataset, psm, parts, test, min.pct, max.p.adj, context) {
-  tables <- lapply(parts, function(cells) {
+  common <- lapply(parts, function(cells) {
     table <- correlate_genes(dataset, cells, psm, test, context)
-    table[which(table$p_val_adj <= max.p.adj & table$pct >= min.pct), ]
+    table[table$pct >= min.pct, ]
   })
+  tables <- lapply(common, function(table) table[which(table$p_val_adj <= max.p.adj), ])
   table <- unname_rows(do.call(rbind, unname(tables)))
   if (rlang::is_named(parts)) table$sample <- new_factor(rep(seq_along(parts), vapply(tables, nrow, 0L)), names(parts))
-  table
+  structure(table, background = stats::setNames(dataset$symbols, dataset$genes)[dataset$genes %in% bind_rows(common)$gene])
 }
 
 # Every detected gene, strongest first.
 correlate_genes <- function(dataset, cells, psm, test, context) {
-  selection <- core_selection(dataset, cells, dataset$tested)
-  found <- (if (test == "score") trend_tests else spearman_tests)(selection, psm[cells], context)
+  found <- over_genes(dataset, dataset$tested, function(dataset, genes) {
+    selection <- core_selection(dataset, cells, genes)
+    cbind((if (test == "score") trend_tests else spearman_tests)(selection, psm[cells], context), cells = measured_cells(selection))
+  }, context$call)
   rows <- which(found$detected > 0)
   found <- take_rows(found, rows)
   table <- data.frame(
     correlation = found$correlation, p_val = found$p, p_val_adj = stats::p.adjust(found$p, "BH"),
-    pct = found$detected / measured_cells(selection)[rows]
+    pct = found$detected / found$cells
   )
   table <- name_genes(table, dataset$tested[rows], dataset)
   extra <- intersect(c("strength", "shape", "peak", "p_val_spatial"), names(found))

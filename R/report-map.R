@@ -88,7 +88,8 @@ marker_layers <- function(dataset, cells, markers, context) {
   top <- markers[order(rank), ][sort(rank) <= 5, ]
   top <- utils::head(top[!duplicated(top$gene) & top$gene %in% dataset$genes, ], min(150, max_map_values / length(cells)))
   top <- top[order(top$cluster), ]
-  values <- logged_rows(dataset, match(top$gene, dataset$genes))
+  rows <- match(top$gene, dataset$genes)
+  values <- logged_rows(only_genes(dataset, rows, context$call), rows)
   lapply(seq_len(nrow(top)), function(gene) {
     own <- values[, gene][cells]
     name <- as.character((top[["symbol"]] %||% top$gene)[gene])

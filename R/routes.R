@@ -30,6 +30,7 @@ find_routes <- function(dataset, groups, strata, limits, context) {
   routes$has_cells <- pmin(sizes[cbind(routes$source, routes$stratum)], receivers) > limits$min.cells
   routes$open <- routes$has_cells
   if (!is.null(limits$min.contacts)) {
+    doubt_range(dataset, limits$range, context)
     meetings <- find_meetings(dataset, groups, strata$of_cell, limits$range, context)
     routes <- add_reach(routes, meetings, receivers, limits$min.contacts)
     routes$open <- routes$open & routes$in.range
@@ -41,8 +42,22 @@ find_routes <- function(dataset, groups, strata, limits, context) {
 find_meetings <- function(dataset, groups, strata, range, context) {
   job <- .Call(wrap__start_meetings, core_places(dataset), as.integer(strata), as.integer(groups), range, context$threads)
   meetings <- list2DF(await(job, context))
+  # The last digits depend on which way round the axes are.
+  meetings$reached <- signif(meetings$reached, 10)
   meetings$sample <- as.integer(dataset$sample)[meetings$receiver]
   meetings
+}
+
+# Micrometres are easily typed where the coordinates are pixels.
+doubt_range <- function(dataset, range, context) {
+  cells <- if (!is.null(range)) which(as.integer(dataset$sample) == which.max(tabulate(dataset$sample)))
+  spacing <- if (ncol(dataset$coords) == 2 && length(cells) > 100) cell_spacing(dataset$coords[cells, 1], dataset$coords[cells, 2])
+  if (isTRUE(range < spacing)) {
+    doubt(context, "range_too_short", paste(
+      "{.arg range} is {range}, and neighbouring cells lie about {signif(spacing, 2)} apart, so little is within reach.",
+      "Give it in the unit of the coordinates."
+    ))
+  }
 }
 
 route_columns <- c("stratum", "source", "target")

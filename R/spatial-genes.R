@@ -34,14 +34,17 @@ FindSpatialGenes <- function(object, ..., min.pct = 0.01, max.p.adj = 0.05, feat
     object, c("counts", "coords", "samples"), context, fit,
     counts = counts, coords = coords, sample.by = sample.by, assay = assay, layer = layer, values = values
   )
-  genes <- find_spatial_genes(select_genes(dataset, features, context), context)
+  # The core asks for counts on disk as it goes.
+  dataset <- require_counts(dataset, context)
+  genes <- find_spatial_genes(override(dataset, list(tested = tested_rows(dataset, features, context$call))), context)
   unname_rows(genes[genes$p_val_adj <= max.p.adj & genes$pct >= min.pct, ])
 }
 
 # Every detected one of the dataset's `tested` genes.
 find_spatial_genes <- function(dataset, context) {
   settings <- core_fit_settings("denoiser", c(recipe_settings("spaceflow", "default"), seed = 0))
-  found <- list2DF(await(.Call(wrap__start_gene_patterns, core_dataset(dataset), settings, context$threads), context))
+  job <- .Call(wrap__start_gene_patterns, core_dataset(dataset), settings, context$threads)
+  found <- list2DF(await(job, context, dataset))
   rows <- dataset$tested[found$detected[dataset$tested] > 0]
   rows <- rows[order(-found$statistic[rows])]
   p <- stats::pnorm(-found$evidence[rows])

@@ -85,7 +85,8 @@ sum_cells <- function(dataset, genes, bulk, count, call) {
       i = "The limit is 500 million sums. Check that the samples or replicates are not single cells."
     ), call = call)
   }
-  as.matrix((dataset$counts %*% membership(bulk, count))[genes, , drop = FALSE])
+  members <- membership(bulk, count)
+  over_genes(dataset, genes, function(dataset, genes) as.matrix((dataset$counts %*% members)[genes, , drop = FALSE]), call)
 }
 
 # The metadata columns that have one value in each sample, with those values.

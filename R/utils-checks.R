@@ -70,8 +70,8 @@ require_packages <- function(packages, source, call) {
 }
 
 # A name that is not `known` is a mistake. One that is known but has no signal is a result.
-is_chosen <- function(chosen, values, known, name, call) {
-  check(chosen, optional(rule("a vector of names", function(x) is.atomic(x) && length(x) > 0)), name, call)
+is_chosen <- function(chosen, values, known, name, call, argument = rlang::caller_arg(chosen)) {
+  check(chosen, optional(rule("a vector of names", function(x) is.atomic(x) && length(x) > 0)), argument, call)
   absent <- if (!is.null(known)) setdiff(as.character(chosen), known)
   if (length(absent) > 0) {
     cli::cli_abort(c(

@@ -4,6 +4,9 @@
 new_context <- function(threads = NULL, verbose = FALSE, call = rlang::caller_env()) {
   check(threads, optional(whole_number(1, 1024)), call = call)
   check(verbose, flag(), call = call)
+  # CRAN and Bioconductor set these while they check packages, and allow two threads.
+  is_checked <- any(!tolower(Sys.getenv(c("_R_CHECK_LIMIT_CORES_", "_R_CHECK_PACKAGE_NAME_"))) %in% c("", "false"))
+  if (is_checked) threads <- threads %||% 2
   log <- rlang::new_environment(list(entries = list()))
   list(
     call = call, threads = threads, verbose = verbose, step = "input", sample = NA_character_, announces = TRUE,

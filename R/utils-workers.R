@@ -39,7 +39,9 @@ run_task <- function(task, verbose, call) {
 start_on_worker <- function(task) {
   # A section is meant to travel, however large it is.
   rlang::local_options(future.globals.maxSize = Inf)
-  packages <- setdiff(c("SpaceFlowR", attr(class(task$section$counts), "package")), ".GlobalEnv")
+  counts <- task$section$counts
+  matrices <- if (inherits(counts, "spaceflow_layers")) counts$parts else list(counts)
+  packages <- setdiff(c("SpaceFlowR", unlist(lapply(matrices, function(own) attr(class(own), "package")))), ".GlobalEnv")
   task$run <- run_on_worker
   future::future(task$run(task), globals = list(task = task), packages = packages, seed = NULL)
 }

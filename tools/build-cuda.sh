@@ -5,7 +5,7 @@ if ! command -v nvcc >/dev/null; then
   toolkit=$CACHE/cuda
   [ -x "$toolkit/bin/nvcc" ] || tools/conda.sh "$toolkit" cuda-version=13.0 cuda-nvcc-impl cuda-nvcc-tools \
     cuda-cudart-dev cuda-driver-dev cuda-nvrtc-dev libcublas-dev libcurand-dev
-  export CUDA_HOME=$toolkit/targets/$(uname -m)-linux PATH=$PATH:$toolkit/bin:$toolkit/nvvm/bin
+  export PATH=$PATH:$toolkit/bin
 fi
 export SPACEFLOWR_CUDA=1 CARGO_TARGET_DIR=$CARGO_TARGET_DIR-cuda
 tools/install.sh build/library-cuda
@@ -15,5 +15,7 @@ compiled=$(grep -c '\.entry ' "$ptx")
 echo "Compiled $compiled of $written kernels."
 [ "$compiled" -eq "$written" ]
 # `make lint` cannot see the code that needs nvcc.
-export CUDA_COMPUTE_CAP=${CUDA_COMPUTE_CAP:-80} CUDA_PATH=${CUDA_HOME:-$(dirname "$(dirname "$(command -v nvcc)")")}
+prefix=$(dirname "$(dirname "$(command -v nvcc)")")
+[ -n "${CUDA_HOME:-}" ] || CUDA_HOME=$(dirname "$(dirname "$(find -L "$prefix" -path '*/include/cuda.h' -print -quit)")")
+export CUDA_COMPUTE_CAP=${CUDA_COMPUTE_CAP:-80} CUDA_HOME CUDA_PATH=$CUDA_HOME PATH=$PATH:$prefix/nvvm/bin
 cargo clippy --release --locked --features cuda --manifest-path src/rust/Cargo.toml --workspace -- -D warnings

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# in-trixie.sh COMMAND [FOLDER...]: runs COMMAND in a Debian trixie folder, which has Bioconductor and an older Seurat.
+# in-trixie.sh COMMAND [FOLDER...]: runs COMMAND in a Debian trixie folder, which has Bioconductor, an older Seurat, and
+# the oldest Rust that the package supports.
 # It sees the checkout and each FOLDER. Needs root, on Debian or a system like it.
 set -euo pipefail
 root=$CACHE/trixie
-packages="r-base-core r-cran-seurat r-bioc-spatialexperiment r-cran-testthat r-cran-withr gcc g++ make libc6-dev"
+packages="r-base-core r-cran-seurat r-bioc-spatialexperiment r-cran-testthat r-cran-withr gcc g++ make libc6-dev rustc cargo"
 packages+=" r-bioc-org.hs.eg.db r-bioc-go.db r-bioc-hdf5array r-bioc-dropletutils r-cran-hdf5r r-cran-sf"
 packages+=" r-bioc-edger r-bioc-limma r-cran-dt r-bioc-bioccheck"
 packages+=" r-cran-knitr r-cran-rmarkdown r-cran-magick r-cran-patchwork pandoc qpdf devscripts xz-utils"
@@ -21,23 +22,17 @@ if [ "$(cat "$root/installed" 2>/dev/null)" != "$packages" ]; then
 fi
 
 cargo fetch --locked --manifest-path src/rust/Cargo.toml
-# A copy, so that compiled crates are reused but nothing linked in there comes back.
 target=$PWD/build/target-trixie
-if [ ! -d "$target" ] && [ -d "$CARGO_TARGET_DIR/release" ]; then
-  mkdir -p "$target"
-  cp -a "$CARGO_TARGET_DIR/release" "$target/"
-fi
 cargo_home=${CARGO_HOME:-$HOME/.cargo}
-toolchain=$(rustc --print sysroot)
 
 # The mounts exist only in the new namespace, and end with it.
 unshare --mount bash -ec '
-  root=$1 command=$2 toolchain=$3 cargo_home=$4 target=$5
-  for folder in /dev /proc "$PWD" "$toolchain" "$cargo_home" "${@:6}"; do
+  root=$1 command=$2 cargo_home=$3 target=$4
+  for folder in /dev /proc "$PWD" "$cargo_home" "${@:5}"; do
     mkdir -p "$root$folder"
     mount --rbind "$folder" "$root$folder"
   done
-  exec chroot "$root" env -i --chdir="$PWD" HOME=/root LANG=C.UTF-8 PATH="/usr/bin:$toolchain/bin" \
+  exec chroot "$root" env -i --chdir="$PWD" HOME=/root LANG=C.UTF-8 PATH=/usr/bin \
     CARGO_HOME="$cargo_home" CARGO_TARGET_DIR="$target" CARGO_NET_OFFLINE=true \
     R_LIBS="$PWD/build/library-trixie" bash -c "$command"
-' in-trixie "$root" "$1" "$toolchain" "$cargo_home" "$target" "${@:2}"
+' in-trixie "$root" "$1" "$cargo_home" "$target" "${@:2}"

@@ -21,6 +21,7 @@ test_that("a sparse secreted pair crosses a thin band, weakened, and a contact p
   expect_equal(found$prob / found$reach, subset(signals_of(counts, db[1, ], band), target == "near")$prob)
   expect_setequal(routes_of(sent(range = 30)), paste("secreted sender", c("near", "far")))
   expect_identical(nrow(sent(range = 2)), 0L)
+  expect_warning(sent(range = 0.5), "unit of the coordinates")
   expect_true("touching sender near" %in% routes_of(sent(group.by = replace(band, band == "between", "near"))))
 })
 

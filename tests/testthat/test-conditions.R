@@ -117,3 +117,32 @@ test_that("signalling finds a planted pair, and none in a difference of depth", 
   expect_lt(mean(found$p_val[!is_planted] < 0.05), 0.1)
   expect_identical(nrow(layer_of(PlotConditions(counts, found, top.n = 2), "GeomPoint")), 16L)
 })
+
+test_that("a region that only grows changes no contact", {
+  xy <- square(20)[rep(1:400, 8), ]
+  unit <- rep(1:8, each = 400)
+  is_tumour <- xy[, 1] + xy[, 2] / 10 < 4 + 5 * (unit > 4) + unit %% 3 / 2
+  found <- compare(
+    matrix(1, 2, 3200), unit > 4, "contacts",
+    replicate.by = unit, group.by = is_tumour, coords = xy, sample.by = unit
+  )
+  expect_gt(min(found$p_val), 0.05)
+})
+
+test_that("rare subunits do not make shallow patients seem to signal less", {
+  withr::local_seed(1)
+  counts <- draw_counts(ifelse(state == "disease", 50, 300), 400, levels = rep(c(0.02, 1), c(300, 100)))
+  complexes <- data.frame(ligand = paste0("gene", 1:100), receptor = paste0("gene", 101:200, "+gene", 201:300))
+  counts[1:100, ] <- draw_counts(ifelse(state == "disease", 5, 30), 100)
+  found <- compare(
+    counts,
+    what = "signalling", db = complexes, group.by = study$truth, coords = study$coords, sample.by = study$sample
+  )
+  expect_gt(nrow(found), 50)
+  expect_equal(mean(found$effect < 0), 0.5, tolerance = 0.3)
+})
+
+test_that("the reference is the condition that is named like a control", {
+  first <- function(...) levels(reference_first(factor(c(...)), NULL, NULL))[1]
+  expect_identical(c(first("Normal", "Non-small cell"), first("Non-diabetic", "Diabetic"), first("pre", "post")), c("Normal", "Non-diabetic", "pre"))
+})

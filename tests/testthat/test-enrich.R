@@ -49,6 +49,9 @@ test_that("vectors, lists and the tables of other tools give the same test", {
   found <- enrich(table, sets)
   expect_identical(paste(found$cluster, found$term), c("up planted", "down other"))
   expect_equal(found$p_val[1], expected)
+  expect_error(enrich(transform(table, FDR = 0.5)[is_found, ], sets), "which genes were measured")
+  expect_identical(enrich(data.frame(gene = genes, logFC = 100:1)[100:1, ], sets, top.n = 10, background = genes)$overlap, 10L)
+  expect_gt(nrow(enrich(trends_of(psm = tissue$gradient), sets, max.p.adj = 1)), 0)
 })
 
 test_that("sets that were found through the same genes are folded into the strongest", {

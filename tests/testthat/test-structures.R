@@ -43,7 +43,7 @@ test_that("outlines are valid polygons that hold their own cells, whatever the p
   withr::local_seed(1)
   for (coords in list(xy, matrix(runif(7200)^2, 3600), matrix(sample(40, 7200, replace = TRUE), 3600))) {
     labels <- sample(3, 3600, replace = TRUE, prob = c(6, 2, 1))[match(paste(coords[, 1], coords[, 2]), paste(coords[, 1], coords[, 2]))]
-    found <- patches_of(labels, coords)
+    found <- suppressWarnings(patches_of(labels, coords), "spaceflow_sections_overlap")
     closed <- function(ring) as.matrix(ring[c(seq_len(nrow(ring)), 1), c("x", "y")])
     shapes <- sf::st_sfc(lapply(split(found$outlines, found$outlines$patch), function(own) {
       sf::st_polygon(unname(lapply(split(own, own$ring), closed)))

@@ -4,7 +4,7 @@ use crate::math::random::{Generator, Purpose, stream};
 use crate::math::sparse::{Csr, Entry};
 use crate::{Error, Progress, Result};
 use ndarray::Array2;
-use rand::RngExt;
+use rand::Rng;
 use rand_distr::{Gamma, Poisson, StandardNormal};
 use serde::Deserialize;
 use std::num::NonZeroUsize;

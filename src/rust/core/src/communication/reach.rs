@@ -96,7 +96,7 @@ impl Surroundings<'_> {
             members.par_iter().map(|(&label, cells)| (label, self.border(label, cells))).collect();
         let from_source = members.par_iter().map(|(&source, senders)| {
             let sending: Vec<Point> = pick(points, senders);
-            let search = Search::new(&sending)?;
+            let search = Search::new(&sending);
             let mut found = Vec::new();
             for (&target, receivers) in members.range((source.0, 0)..(source.0 + 1, 0)) {
                 progress.check()?;

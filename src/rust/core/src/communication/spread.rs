@@ -33,7 +33,7 @@ impl Spread {
         }
         let centres: Vec<Point> =
             sums.iter().map(|(sum, count)| sum.map(|axis| axis / count)).collect();
-        let search = Search::new(&centres)?;
+        let search = Search::new(&centres);
         let weights = Csr::from_rows((centres.len(), centres.len()), progress, |pool, entries| {
             let weight = |other: usize| {
                 secreted_weight(distance(centres[pool], centres[other]) / range) as f32

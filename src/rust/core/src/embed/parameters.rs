@@ -4,7 +4,7 @@ use crate::Result;
 use crate::math::random::{Generator, Purpose, stream};
 use candle_core::{Device, Tensor, Var};
 use candle_nn::VarMap;
-use rand::RngExt;
+use rand::Rng;
 
 pub(super) struct Parameters {
     pub variables: VarMap,

@@ -9,7 +9,7 @@ use crate::space::LearningSet;
 use crate::{Error, Progress, Result};
 use candle_core::{Device, Tensor};
 use ndarray::Array2;
-use rand::RngExt;
+use rand::Rng;
 use rand::seq::SliceRandom;
 use serde::Deserialize;
 use std::num::NonZeroUsize;

@@ -1,7 +1,7 @@
 //! Sums over cells for every gene, which visit only the values other than zero.
 
 use super::Counts;
-use crate::math::parallel::{blocks, sum_in_order};
+use crate::math::parallel::{blocks, runs, sum_in_order};
 use crate::{Progress, Result};
 use rayon::prelude::*;
 
@@ -29,7 +29,7 @@ impl Counts<'_> {
             }
             Ok(sums)
         });
-        Ok(sum_in_order(parts.collect::<Result<_>>()?).as_chunks().0.to_vec())
+        Ok(runs(&sum_in_order(parts.collect::<Result<_>>()?)).to_vec())
     }
 
     /// Of `transform(cell, value)`, which must keep a zero.

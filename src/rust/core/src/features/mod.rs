@@ -36,7 +36,7 @@ use crate::math::tiled::Tiled;
 use crate::space::{Layout, LearningSet};
 use crate::{Error, Progress, Result};
 use ndarray::{Array1, Array2};
-use rand::RngExt;
+use rand::Rng;
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroUsize;
 

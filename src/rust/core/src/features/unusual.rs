@@ -7,7 +7,7 @@ use crate::math::outliers::unusual_rows;
 use crate::math::random::{Purpose, stream};
 use crate::space::Layout;
 use crate::{Progress, Result};
-use rand::RngExt;
+use rand::Rng;
 use rayon::prelude::*;
 
 /// Cells along the layout's curve that are taken together. A follicle or an islet fills a few.

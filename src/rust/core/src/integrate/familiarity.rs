@@ -15,7 +15,7 @@ use crate::space::smoothing::smooth;
 use crate::space::{Layout, LearningSet, Tissue};
 use crate::{Progress, Result};
 use ndarray::{Array1, Array2, Axis};
-use rand::RngExt;
+use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 /// Steps of smoothing, which average about twenty cells.

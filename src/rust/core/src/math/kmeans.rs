@@ -5,7 +5,7 @@ use crate::math::parallel::{blocks, vectorised};
 use crate::math::random::Generator;
 use crate::{Progress, Result};
 use ndarray::{Array2, ArrayView2, Axis};
-use rand::RngExt;
+use rand::Rng;
 use rand::distr::weighted::WeightedIndex;
 use rayon::prelude::*;
 

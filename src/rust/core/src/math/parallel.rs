@@ -4,6 +4,7 @@
 //! combined in order.
 
 use crate::{Error, Result};
+use bytemuck::Pod;
 use rayon::prelude::*;
 use std::mem::MaybeUninit;
 use std::ops::{AddAssign, Range};
@@ -76,4 +77,16 @@ pub(crate) fn sum_in_order<T: Copy + AddAssign>(parts: Vec<Vec<T>>) -> Vec<T> {
         total
     };
     parts.into_iter().reduce(add).unwrap_or_default()
+}
+
+/// The whole runs of `N` values. From Rust 1.88, this is `as_chunks`.
+#[inline(always)]
+pub(crate) fn runs<const N: usize, T: Pod>(values: &[T]) -> &[[T; N]] {
+    bytemuck::cast_slice(&values[..values.len() / N * N])
+}
+
+#[inline(always)]
+pub(crate) fn runs_mut<const N: usize, T: Pod>(values: &mut [T]) -> &mut [[T; N]] {
+    let whole = values.len() / N * N;
+    bytemuck::cast_slice_mut(&mut values[..whole])
 }

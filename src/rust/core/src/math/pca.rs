@@ -6,7 +6,7 @@ use crate::math::residuals::Residuals;
 use crate::math::tiled::Tiled;
 use crate::{Progress, Result};
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
-use rand::RngExt;
+use rand::Rng;
 
 /// Rounds of subspace iteration. The leading axes settle in a few; the weakest, which are noise,
 /// would not settle in many more.

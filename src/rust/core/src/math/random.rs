@@ -1,7 +1,7 @@
 //! Seeded random streams.
 
 use rand::SeedableRng;
-pub(crate) use rand::rngs::Xoshiro256PlusPlus as Generator;
+pub(crate) use rand_xoshiro::Xoshiro256PlusPlus as Generator;
 
 /// What a stream is for, so that no two steps draw the same numbers from one seed. A variant's
 /// position is part of its key, so a new one goes at the end.

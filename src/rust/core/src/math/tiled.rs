@@ -3,7 +3,7 @@
 //! Every non-zero reads a whole dense row, so the speed is that of the cache holding those rows.
 //! The entries are stored tile by tile, each tile spanning few enough columns for level 1.
 
-use crate::math::parallel::{blocks, build_rows};
+use crate::math::parallel::{blocks, build_rows, runs, runs_mut};
 use crate::math::sparse::{Csr, Entry};
 use crate::{Progress, Result};
 use pulp::{Arch, Simd, WithSimd};
@@ -79,8 +79,8 @@ impl Band {
 
     #[inline(always)]
     fn accumulate<S: Simd, const N: usize>(&self, simd: S, dense: &[f32], sums: &mut [f32]) {
-        let dense = S::as_simd_f32s(dense).0.as_chunks::<N>().0;
-        let sums = S::as_mut_simd_f32s(sums).0.as_chunks_mut::<N>().0;
+        let dense = runs::<N, _>(S::as_simd_f32s(dense).0);
+        let sums = runs_mut::<N, _>(S::as_mut_simd_f32s(sums).0);
         let mut rest = &self.entries[..];
         for run in &self.runs {
             let entries;

@@ -72,7 +72,7 @@ fn sample_graph(
     radius: Option<f64>,
     progress: &Progress,
 ) -> Result<Csr> {
-    let (search, k, shape) = (Search::new(points)?, settings.k.get(), (points.len(), points.len()));
+    let (search, k, shape) = (Search::new(points), settings.k.get(), (points.len(), points.len()));
     let edge = |other: usize| Entry::new(other, 1.0);
     match settings.graph {
         GraphKind::Alpha => {

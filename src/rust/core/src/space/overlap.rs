@@ -27,7 +27,7 @@ impl Layout {
         let samples = self.samples.par_iter().filter(|sample| sample.cells.len() > USUAL[1]);
         let parts = samples.map(|sample| {
             progress.check()?;
-            let search = Search::new(&self.points[sample.cells.clone()])?;
+            let search = Search::new(&self.points[sample.cells.clone()]);
             let order = &self.order[sample.cells.clone()];
             let probe = |cell: usize| {
                 let ring = search.nearest(cell, USUAL[1]);

@@ -1,10 +1,10 @@
 //! Neighbours by position, within one sample.
 
-use super::{Point, distance};
+use super::Point;
 use crate::math::order::median;
 use crate::math::parallel::blocks;
 use crate::math::sparse::{Csr, Entry};
-use crate::{Error, Progress, Result};
+use crate::{Progress, Result};
 use kiddo::{ImmutableKdTree, SquaredEuclidean};
 use rayon::prelude::*;
 use std::num::NonZeroUsize;
@@ -20,62 +20,49 @@ enum Tree {
     Solid(ImmutableKdTree<f64, 3>),
 }
 
-/// Runs a query on either kind of tree, giving `(cell, squared distance)` pairs.
+/// Runs a query on either kind of tree.
 macro_rules! query {
-    ($search:expr, $point:expr, $method:ident($argument:expr)) => {{
+    ($search:expr, $point:expr, $method:ident($($argument:expr)?)) => {{
         let [x, y, z] = $point;
-        let found = match &$search.tree {
-            Tree::Flat(tree) => {
-                tree.query(&[x, y]).$method::<SquaredEuclidean<f64>>($argument).execute()
-            }
-            Tree::Solid(tree) => {
-                tree.query(&[x, y, z]).$method::<SquaredEuclidean<f64>>($argument).execute()
-            }
-        };
-        found.into_iter().map(|found| (found.item as usize, found.distance))
+        match &$search.tree {
+            Tree::Flat(tree) => tree.$method::<SquaredEuclidean>(&[x, y] $(, $argument)?),
+            Tree::Solid(tree) => tree.$method::<SquaredEuclidean>(&[x, y, z] $(, $argument)?),
+        }
     }};
 }
 
 impl<'a> Search<'a> {
-    pub fn new(points: &'a [Point]) -> Result<Self> {
+    pub fn new(points: &'a [Point]) -> Self {
         let tree = if points.iter().all(|point| point[2] == 0.0) {
             let flat: Vec<[f64; 2]> = points.iter().map(|&[x, y, _]| [x, y]).collect();
-            Tree::Flat(ImmutableKdTree::new_from_slice(&flat).map_err(Error::internal)?)
+            Tree::Flat(ImmutableKdTree::new_from_slice(&flat))
         } else {
-            Tree::Solid(ImmutableKdTree::new_from_slice(points).map_err(Error::internal)?)
+            Tree::Solid(ImmutableKdTree::new_from_slice(points))
         };
-        Ok(Self { points, tree })
+        Self { points, tree }
     }
 
     /// Up to `k` other cells with their distances, nearest first.
     pub fn nearest(&self, cell: usize, k: usize) -> Vec<(usize, f64)> {
         let count = NonZeroUsize::MIN.saturating_add(k.min(self.points.len() - 1));
-        let others =
-            query!(self, self.points[cell], nearest_n(count)).filter(|&(other, _)| other != cell);
-        others.take(k).map(|(other, squared)| (other, squared.sqrt())).collect()
+        let found = query!(self, self.points[cell], nearest_n(count)).into_iter();
+        let others = found.filter(|found| found.item as usize != cell);
+        others.take(k).map(|found| (found.item as usize, found.distance.sqrt())).collect()
     }
 
+    /// Of equally near cells, as on a grid, the first are taken.
     pub fn nearest_graph(&self, k: usize, progress: &Progress) -> Result<Csr> {
         Csr::from_rows((self.points.len(), self.points.len()), progress, |cell, entries| {
-            entries
-                .extend(self.nearest(cell, k).into_iter().map(|(other, _)| Entry::new(other, 1.0)));
+            let mut nearest = self.nearest(cell, k + 3);
+            nearest.sort_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
+            entries.extend(nearest.into_iter().take(k).map(|(other, _)| Entry::new(other, 1.0)));
         })
     }
 
     /// The cell that is nearest to any `point`, and its distance.
     pub fn nearest_to(&self, point: Point) -> (usize, f64) {
-        let found = match &self.tree {
-            Tree::Flat(tree) => {
-                tree.query(&[point[0], point[1]])
-                    .nearest_one::<SquaredEuclidean<f64>>()
-                    .execute()
-                    .item
-            }
-            Tree::Solid(tree) => {
-                tree.query(&point).nearest_one::<SquaredEuclidean<f64>>().execute().item
-            }
-        };
-        (found as usize, distance(point, self.points[found as usize]))
+        let found = query!(self, point, nearest_one());
+        (found.item as usize, found.distance.sqrt())
     }
 
     pub fn len(&self) -> usize {
@@ -83,8 +70,8 @@ impl<'a> Search<'a> {
     }
 
     pub fn within(&self, cell: usize, radius: f64) -> impl Iterator<Item = usize> {
-        let found = query!(self, self.points[cell], within(radius * radius));
-        found.map(|(other, _)| other).filter(move |&other| other != cell)
+        let found = query!(self, self.points[cell], within_unsorted(radius * radius));
+        found.into_iter().map(|found| found.item as usize).filter(move |&other| other != cell)
     }
 
     /// The mean distance to the `k` nearest cells, leaving out cells at the same position.

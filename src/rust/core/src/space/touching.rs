@@ -33,7 +33,7 @@ pub(super) fn edges(
     let mut pairs: Vec<(usize, Entry)> = nearest.pairs().collect();
     for cells in stacked_sections(points, &nearest) {
         let flat: Vec<Point> = pick(points, &cells).iter().map(|&[x, y, _]| [x, y, 0.0]).collect();
-        let within = edges(&flat, &Search::new(&flat)?, k, progress)?;
+        let within = edges(&flat, &Search::new(&flat), k, progress)?;
         let renumber =
             |(cell, edge): (usize, Entry)| (cells[cell], Entry::new(cells[edge.index()], 1.0));
         pairs.extend(within.pairs().map(renumber));

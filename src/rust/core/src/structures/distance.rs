@@ -42,7 +42,6 @@ fn within_sample(
         return Ok(vec![f64::NAN; points.len()]);
     }
     let (inside, outside) = rayon::join(|| Search::new(&inside), || Search::new(&outside));
-    let (inside, outside) = (inside?, outside?);
     let spacing = if inside.len() > outside.len() { &inside } else { &outside }.radius_holding(3);
     // The border runs between the cells of the two sides, half a spacing short of the nearest one.
     let to_border = |other_side: &Search, cell: usize| {

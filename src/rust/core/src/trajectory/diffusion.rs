@@ -1,12 +1,12 @@
 //! Diffusion pseudotime (Haghverdi et al. 2016) on a connected graph.
 
 use crate::math::dense::{as_faer, symmetric_eigen};
-use crate::math::parallel::vectorised;
+use crate::math::parallel::{runs, runs_mut, vectorised};
 use crate::math::random::{Purpose, stream};
 use crate::math::sparse::Csr;
 use crate::{Progress, Result};
 use ndarray::{Array2, Axis};
-use rand::RngExt;
+use rand::Rng;
 use rayon::prelude::*;
 
 /// Diffusion components, the stationary one included.
@@ -72,8 +72,8 @@ impl<'a> Transitions<'a> {
 
     /// `out <- scale * (T - shift) * block - out`, the step of Chebyshev's recurrence.
     fn step(&self, block: &Array2<f64>, shift: f64, scale: f64, out: &mut Array2<f64>) {
-        let block = block.as_slice().expect("row-major").as_chunks::<BLOCK>().0;
-        let out = out.as_slice_mut().expect("row-major").as_chunks_mut::<BLOCK>().0;
+        let block = runs::<BLOCK, _>(block.as_slice().expect("row-major"));
+        let out = runs_mut::<BLOCK, _>(out.as_slice_mut().expect("row-major"));
         out.par_chunks_mut(512).enumerate().for_each(|(chunk, rows)| {
             vectorised(
                 #[inline(always)]

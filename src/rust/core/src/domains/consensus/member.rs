@@ -11,7 +11,7 @@ use crate::math::random::{Purpose, stream};
 use crate::space::{Tiles, Tiling, Tissue};
 use crate::{Progress, Result};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
-use rand::RngExt;
+use rand::Rng;
 use std::ops::RangeInclusive;
 
 /// A mixture sees this many leading components of the embedding. How many hold signal differs

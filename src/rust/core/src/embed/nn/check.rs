@@ -6,7 +6,7 @@ use crate::math::sparse::{Csr, Entry};
 use crate::{Progress, Result};
 use candle_core::{Device, Tensor, Var};
 use ndarray::{Array2, arr2};
-use rand::RngExt;
+use rand::Rng;
 
 /// Enough for several blocks of every kernel, and a multiple of none of them.
 const CELLS: usize = 601;
@@ -95,6 +95,16 @@ fn cases(width: usize) -> Vec<Case> {
         case("penalty", &[paired], |tape, scene, x| {
             tape.spatial_penalty(&x[0], &scene.pairs, 0.5).map(|()| None)
         }),
+        Case {
+            name: "penalty of coincident rows",
+            // The first half of the rows differ in their last digits only.
+            inputs: vec![{
+                let mut rows = uniform(paired, 2);
+                rows.slice_mut(ndarray::s![..CELLS, ..]).mapv_inplace(|draw| 0.1 + 3e-8 * draw);
+                rows
+            }],
+            run: |tape, scene, x| tape.spatial_penalty(&x[0], &scene.pairs, 0.5).map(|()| None),
+        },
         case("reconstruction", &[paired, (GENES, width + 1)], |tape, scene, x| {
             tape.reconstruction(&x[0], &x[1], &scene.sparse, 0.5).map(|()| None)
         }),

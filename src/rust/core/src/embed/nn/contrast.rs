@@ -5,7 +5,7 @@ use super::gpu::{self, launch};
 use super::host::{build, dot, host, rows_of};
 use super::linear::{column_sums, product};
 use crate::Result;
-use crate::math::parallel::build_rows;
+use crate::math::parallel::{build_rows, runs};
 use candle_core::Tensor;
 
 /// For each paired row: its share of the loss, and the loss's slope along the probe, along the
@@ -111,7 +111,7 @@ fn row_gradients(
         (host(paired), host(terms), host(probe), host(of_own_rows));
     let (paired, probe, shared) =
         (paired.slice::<f32>()?, probe.slice::<f32>()?, shared.slice::<f32>()?);
-    let terms = terms.slice::<f32>()?.as_chunks::<TERMS>().0;
+    let terms = runs::<TERMS, _>(terms.slice::<f32>()?);
     let (out, _) = build(
         (rows, width),
         #[inline(always)]

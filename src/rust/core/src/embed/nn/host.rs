@@ -1,7 +1,7 @@
 //! Access to tensors in main memory, for the CPU kernels.
 
 use crate::math::dense::matrix;
-use crate::math::parallel::{block_rows, build_rows};
+use crate::math::parallel::{block_rows, build_rows, runs};
 use crate::{Error, Result};
 use candle_core::{CpuStorage, Device, InplaceOp1, Layout, Storage, Tensor, WithDType};
 use ndarray::{Array2, ArrayView2, ShapeBuilder};
@@ -96,7 +96,8 @@ pub(super) fn mutate(tensor: &Tensor, change: impl FnMut(&mut [f32]) -> Result<(
 /// A dot product that the compiler can vectorise, with a fixed order of additions.
 #[inline(always)]
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let (a_lanes, b_lanes) = (runs::<8, _>(a), runs::<8, _>(b));
+    let (a_rest, b_rest) = (&a[8 * a_lanes.len()..], &b[8 * b_lanes.len()..]);
     let mut sums = [0.0; 8];
     for (a, b) in a_lanes.iter().zip(b_lanes) {
         sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);

@@ -70,7 +70,7 @@ fn on_gpu(points: &Tensor, pairs: &PairCells, scale: f32) -> Result<(Tensor, Ten
     launch!(pair_sums[count](&ds, &dz, &bounds, count, &by_cell))?;
     launch!(pair_totals[1](&by_cell, count, scale, &overall))?;
     launch!(pair_gradient[count * width](
-        points, &ds, &dz, &bounds, &overall, count, width, &gradient
+        points, &ds, &dz, &bounds, &overall, count, width, COINCIDENT, &gradient
     ))?;
     Ok((overall.narrow(1, 0, 1)?, gradient))
 }

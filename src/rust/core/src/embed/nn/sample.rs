@@ -8,6 +8,7 @@ use super::gpu::{self, launch};
 use super::host::{build, dot, host, rows_of};
 use super::linear::column_sums;
 use crate::Result;
+use crate::math::parallel::runs_mut;
 use candle_core::Tensor;
 use wide::f32x8;
 
@@ -59,7 +60,7 @@ fn fill_noise(key: u32, row: usize, width: usize, out: &mut [f32]) {
 fn fill_deviations(log_variances: &[f32], out: &mut [f32]) {
     out[..log_variances.len()].copy_from_slice(log_variances);
     out[log_variances.len()..].fill(0.0);
-    for lanes in out.as_chunks_mut::<8>().0 {
+    for lanes in runs_mut::<8, _>(out) {
         *lanes =
             (f32x8::from(*lanes).fast_min(f32x8::splat(MAX_LOG_VARIANCE)) * 0.5).exp().to_array();
     }

@@ -8,6 +8,7 @@ mod profiles;
 
 use super::Counts;
 use crate::math::order::groups;
+use crate::math::parallel::runs;
 use crate::math::random::{Generator, Purpose, stream};
 use crate::space::LearningSet;
 use crate::{Progress, Result};
@@ -74,7 +75,7 @@ fn neighbour_comparisons(cells: &LearningSet, rng: &mut Generator) -> Vec<Compar
         edges.shuffle(rng);
         // A cell on both sides would be compared with itself.
         let are_apart = |[here, there]: &&Comparison| !here.iter().any(|cell| there.contains(cell));
-        comparisons.extend(edges.as_chunks().0.iter().filter(are_apart));
+        comparisons.extend(runs(&edges).iter().filter(are_apart));
     }
     comparisons.shuffle(rng);
     comparisons
@@ -156,7 +157,7 @@ fn among_tiles(
         }
         let places: Vec<usize> = (0..cells.len()).collect();
         for _ in 0..NOISE_PAIRS * cells.len() / batches.len() {
-            let [a, b] = places.sample_array(rng).expect("a batch has two cells");
+            let [a, b] = places.choose_multiple_array(rng).expect("a batch has two cells");
             products += batch.product(cells[a], cells[b], &mut scratch).powi(2);
             largest_products += noises[a] * noises[b];
         }

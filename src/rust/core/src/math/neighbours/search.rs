@@ -81,7 +81,17 @@ impl Index {
 
     /// Each point's nearest other points.
     pub(super) fn nearest(&self, k: usize, progress: &Progress) -> Result<Csr> {
-        self.search(self.points.view(), true, k, progress)
+        self.search(self.points.view(), Some, k, progress)
+    }
+
+    /// The same of some `rows` of the reordered points.
+    pub fn nearest_of(&self, rows: &[usize], k: usize, progress: &Progress) -> Result<Csr> {
+        self.search(
+            self.points.select(Axis(0), rows).view(),
+            |query| Some(rows[query]),
+            k,
+            progress,
+        )
     }
 
     /// The nearest points to each of `queries`, by their rows in the input.
@@ -91,7 +101,7 @@ impl Index {
         k: usize,
         progress: &Progress,
     ) -> Result<Csr> {
-        let mut found = self.search(queries, false, k, progress)?;
+        let mut found = self.search(queries, |_| None, k, progress)?;
         found.entries.iter_mut().for_each(|entry| entry.column = self.order[entry.index()] as u32);
         Ok(found)
     }
@@ -99,7 +109,7 @@ impl Index {
     fn search(
         &self,
         queries: ArrayView2<f32>,
-        are_own: bool,
+        own_row: impl Fn(usize) -> Option<usize> + Sync,
         k: usize,
         progress: &Progress,
     ) -> Result<Csr> {
@@ -116,9 +126,8 @@ impl Index {
             let mut visits: Vec<_> =
                 self.lists.iter().zip(visitors).filter(|visit| !visit.1.is_empty()).collect();
             visits.sort_by_key(|(_, slots)| Reverse(slots.len()));
-            let mut best: Vec<Best> = batch
-                .map(|row| Best::new(point(queries, row), are_own.then_some(row), k))
-                .collect();
+            let mut best: Vec<Best> =
+                batch.map(|row| Best::new(point(queries, row), own_row(row), k)).collect();
             for (list, slots) in visits {
                 progress.check()?;
                 self.scan(list, &slots, &mut best);

@@ -11,6 +11,9 @@ const BLOCK: usize = 256;
 /// Kernels stride over what a grid of this many blocks leaves.
 const MAX_BLOCKS: usize = 1 << 20;
 
+/// What a driver answers to code from a later toolkit.
+const TOO_OLD: [&str; 2] = ["UNSUPPORTED_PTX_VERSION", "REQUIRES_NEWER_DRIVER"];
+
 impl Hardware {
     pub(super) fn gpu() -> Result<Self> {
         let open = || -> Result<Self> {
@@ -26,6 +29,10 @@ impl Hardware {
             Ok(Self { device, gpu_name, gpu_failure: None })
         };
         open().map_err(|error| match error {
+            Error::Internal(cause) if TOO_OLD.iter().any(|code| cause.contains(code)) => Error::input(
+                format!("The NVIDIA driver is older than the CUDA toolkit of this build: {cause}"),
+                "Update the driver, or install again with a toolkit no newer than the CUDA version that nvidia-smi shows.",
+            ),
             Error::Internal(cause) => Error::input(
                 format!("Found no usable NVIDIA GPU: {cause}"),
                 "Use `device = \"cpu\"`, or check the GPU and its driver with nvidia-smi.",

@@ -161,13 +161,16 @@ KERNEL(pair_totals, In by_cell, Size count, float scale, Out overall) {
   }
 }
 
-KERNEL(pair_gradient, In points, In ds, In dz, Indices bounds, In overall, Size count, Size width, Out out) {
+KERNEL(pair_gradient, In points, In ds, In dz, Indices bounds, In overall, Size count, Size width,
+       float coincident, Out out) {
   EACH_THREAD(t) {
     Size cell = t / width, column = t % width, a = overall[3], b = overall[4];
-    float pull = 0;
+    float pull = 0, squares = 0;
+    for (Size other = 0; other < width; other++) squares += points[cell * width + other] * points[cell * width + other];
+    float least = coincident * sqrtf(squares);
     for (Size slot = 0; slot < bounds[2 * cell + 1]; slot++) {
       float z = dz[slot * count + cell], gap = points[t] - points[(bounds[2 * cell] + slot) * width + column];
-      pull += z > 0 ? ds[slot * count + cell] / z * gap : 0;
+      pull += z > least ? ds[slot * count + cell] / z * gap : 0;
     }
     float stretch = overall[2] * (points[a * width + column] - points[b * width + column]);
     out[t] = overall[1] * pull + (cell == a ? stretch : 0) - (cell == b ? stretch : 0);
