@@ -10,7 +10,7 @@ fit_format <- 3L
 # `cells` has the `embedding` of each of the dataset's cells, whether it is `grounded`, its `states` and its `pool`.
 new_fit <- function(dataset, cells, record, name, columns) {
   embedding <- cells$embedding
-  record <- c(record, list(y.down = dataset$y_down, id = rlang::hash(embedding)))
+  record <- c(record, list(y.down = dataset$y_down, id = rlang::hash(embedding[, 1])))
   # Such as decontaminated counts, which the later steps must use too.
   layer <- dataset[["layer"]]
   if (dataset$scale$kind == "counts" && isFALSE(grepl("^counts($|[.])", layer))) record$counts.layer <- layer

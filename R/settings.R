@@ -26,7 +26,7 @@ recipe_settings <- function(method, recipe) {
     spaceflow = list(
       scale.factor = NULL, gene.rule = "spatial", scale.max = 10, input.pcs = 50, graph = "knn", k = 6,
       smoothing = NULL, network.share = 0.1, contrast.weight = 0.1, reconstruction.weight = 10,
-      epochs = 24, learning.rate = 0.025, decay = TRUE, patience = NULL, numbering = "psm"
+      epochs = 10, learning.rate = 0.04, decay = TRUE, patience = NULL, numbering = "psm"
     ),
     stdgcc = list(
       input.pcs = 30, graph = "near", k = 6, lambda = NULL,
@@ -34,7 +34,7 @@ recipe_settings <- function(method, recipe) {
     )
   )
   default <- c(default, list(
-    correct.batches = TRUE, sample.size = 20000, cluster.method = "consensus", n.starts = 64, psm.stretch = 5,
+    correct.batches = TRUE, sample.size = 20000, cluster.method = "consensus", n.starts = 32, psm.stretch = 5,
     correct.depth = TRUE, pool.bins = TRUE, needs.structure = TRUE
   ))
   override(c(shared, paper), if (recipe == "default") default)

@@ -1,13 +1,22 @@
-# Refuses a fit that would need more than `max.memory` gigabytes above the object.
+# Estimates of the memory that a step needs above the object. They are upper bounds: their factors count the copies that
+# are alive at the peak, and `docs/benchmarks.md` sets them beside measurements.
+
+# Refuses a fit that would need more than `max.memory` gigabytes.
 check_memory <- function(dataset, settings, max.memory, context) {
+  remedy <- "Otherwise use the default recipe, a smaller {.arg sample.size} or {.arg n.dims}, or fewer cells."
+  check_bytes(estimate_bytes(dataset, settings, context$call), context, remedy, max.memory)
+}
+
+# The later steps have no argument for the limit.
+check_bytes <- function(bytes, context, remedy, max.memory = getOption("SpaceFlowR.max.memory", 16)) {
   call <- context$call
   check(max.memory, either(positive_number(), rule("Inf", function(x) identical(x, Inf))), call = call)
-  needed <- signif(estimate_bytes(dataset, settings, call) / 1e9, 2)
+  needed <- signif(bytes / 1e9, 2)
   if (needed > max.memory) {
     cli::cli_abort(c(
       "This needs about {needed} GB of memory, and {.arg max.memory} is {max.memory}.",
-      i = "If the machine has that much, raise {.arg max.memory}.",
-      i = "Otherwise use the default recipe, a smaller {.arg sample.size} or {.arg n.dims}, or fewer cells."
+      i = "If the machine has that much, raise it, as with {.code options(SpaceFlowR.max.memory = {ceiling(needed)})}.",
+      i = remedy
     ), call = call)
   }
   if (needed >= 1) say(context, "This needs about {needed} GB of memory.")

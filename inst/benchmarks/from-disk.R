@@ -1,25 +1,32 @@
-# from-disk.R RESULT: fits one simulated tissue of 500 genes from HDF5 files, at 100,000 and at 5 million cells.
+# from-disk.R RESULT [BINS...]: fits simulated bins of 2,000 genes from an HDF5 file, and then finds their markers.
 library(SpaceFlowR)
 # It cannot be loaded in a child first.
 invisible(loadNamespace("HDF5Array"))
-source(system.file("benchmarks", "sections.R", package = "SpaceFlowR"))
+for (file in c("sections.R", "simulations.R")) source(system.file("benchmarks", file, package = "SpaceFlowR"))
+arguments <- commandArgs(trailingOnly = TRUE)
 
-# Written by a child process, so that its memory does not count.
-write_tissue <- function(cells, file) {
-  tissue <- SimulateTissue(cells, 500, 8, "list", layout = "scattered", depth = 50)
-  HDF5Array::writeTENxMatrix(tissue$counts, file, "counts", level = 1, verbose = FALSE)
-  list(coords = unname(tissue$coords), label = tissue$truth, n.domains = 8)
+# In 10x Genomics' format, a block at a time. A child process does it, so that its memory does not count.
+write_tissue <- function(side, file) {
+  set.seed(1)
+  sink <- HDF5Array::TENxRealizationSink(c(2000L, as.integer(side^2)), type = "integer", filepath = file, group = "counts", level = 1)
+  grid <- DelayedArray::RegularArrayGrid(dim(sink), c(2000L, as.integer(min(side^2, 5e5))))
+  blocks <- lapply(seq_along(grid), function(block) {
+    bins <- simulate_bins(side, 2000, 15, IRanges::start(grid[[block]])[2], dim(grid[[block]])[2])
+    DelayedArray::write_block(sink, grid[[block]], methods::as(bins$counts, "SVT_SparseMatrix"))
+    bins[c("coords", "label")]
+  })
+  DelayedArray::close(sink)
+  list(coords = do.call(rbind, lapply(blocks, `[[`, "coords")), label = unlist(lapply(blocks, `[[`, "label")), n.domains = 8)
 }
 
-rows <- lapply(c(1e5, 5e6), function(cells) {
+rows <- lapply(ceiling(sqrt(as.numeric(arguments[-1]))), function(side) {
   file <- tempfile(tmpdir = "build", fileext = ".h5")
   on.exit(unlink(file))
-  section <- parallel::mccollect(parallel::mcparallel(write_tissue(cells, file)))[[1]]
+  section <- parallel::mccollect(parallel::mcparallel(write_tissue(side, file)))[[1]]
   if (inherits(section, "try-error")) stop(section)
   section$counts <- HDF5Array::TENxMatrix(file, "counts")
-  cost <- cost_of(fit_section(section, RunSpaceFlow))
-  dataset <- list(counts = section$counts, cells = seq_len(cells))
-  estimate <- SpaceFlowR:::estimate_bytes(dataset, cost$value$model$settings, NULL) / 2^20
-  data.frame(cells, cost[-1], estimate, ARI = score(section, cost$value))
+  fit <- cost_of(fit_section(section, RunSpaceFlow))
+  markers <- cost_of(FindDomainMarkers(fit$value, counts = section$counts, verbose = FALSE))
+  data.frame(bins = side^2, fit = fit[-1], markers = markers[-1], ARI = score(section, fit$value))
 })
-saveRDS(do.call(rbind, rows), commandArgs(trailingOnly = TRUE))
+saveRDS(do.call(rbind, rows), arguments[1])

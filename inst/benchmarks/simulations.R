@@ -60,3 +60,20 @@ simulate_uneven_cohort <- function(n.cells = 9000, seed = 1) {
   kept <- !(section == 2 & tissue$truth == 2) & !(section < 3 & tissue$truth == 6)
   c(list(counts = counts[, kept], coords = tissue$coords[kept, ]), lapply(tissue[c("sample", "truth")], `[`, kept))
 }
+
+# Bins as Visium HD has them: `count` of a square grid with this `side`, from the bin `first`. Eight wavy layers each
+# raise a twentieth of the genes. The genes are the same in every call.
+simulate_bins <- function(side, n.genes, depth, first = 1, count = side^2) {
+  bins <- seq(first - 1, length.out = count)
+  coords <- cbind(bins %% side, bins %/% side)
+  truth <- findInterval(coords[, 2] / side + 0.04 * sin(9 * coords[, 1] / side), 1:7 / 8) + 1
+  levels <- exp(1.5 * stats::qnorm(stats::ppoints(n.genes)))
+  bin <- rep(seq_len(count), stats::rnbinom(count, size = 4, mu = depth))
+  gene <- integer(length(bin))
+  for (layer in unique(truth)) {
+    own <- which(truth[bin] == layer)
+    gene[own] <- sample.int(n.genes, length(own), TRUE, levels * ifelse(seq_len(n.genes) %% 20 == layer, 3, 1))
+  }
+  counts <- Matrix::sparseMatrix(gene, bin, x = 1, dims = c(n.genes, count), dimnames = list(paste0("gene", seq_len(n.genes)), NULL))
+  list(counts = counts, coords = coords, label = truth, n.domains = 8)
+}

@@ -64,13 +64,31 @@ pub fn optional<T>(value: &Robj, convert: impl FnOnce(&Robj) -> Result<T>) -> Re
     (!value.is_null()).then(|| convert(value)).transpose()
 }
 
+unsafe extern "C" {
+    /// R's own. extendr asks for a pointer to write through, for which R copies a matrix that has
+    /// merely been given names.
+    fn REAL_RO(vector: *mut std::ffi::c_void) -> *const f64;
+}
+
+/// Rows that stay in the cache while a matrix is turned.
+const BAND: usize = 256;
+
 /// A row-major copy of a double matrix.
-pub fn array<T>(matrix: &Robj, convert: fn(f64) -> T) -> Result<Array2<T>> {
-    let matrix = RMatrix::<f64>::try_from(matrix)?;
-    let (rows, values) = (matrix.nrows(), matrix.data());
-    Ok(Array2::from_shape_fn((rows, matrix.ncols()), |(row, column)| {
-        convert(values[column * rows + row])
-    }))
+pub fn array<T: Clone + Default>(matrix: &Robj, convert: impl Fn(f64) -> T) -> Result<Array2<T>> {
+    if !matrix.is_real() || !matrix.is_matrix() {
+        return Err(Error::ExpectedMatrix(matrix.clone()));
+    }
+    // SAFETY: these are doubles, and `matrix` keeps them alive until this returns.
+    let values = unsafe { std::slice::from_raw_parts(REAL_RO(matrix.get().cast()), matrix.len()) };
+    let (rows, mut array) = (matrix.nrows(), Array2::default((matrix.nrows(), matrix.ncols())));
+    for (mut band, first) in array.axis_chunks_iter_mut(Axis(0), BAND).zip((0..).step_by(BAND)) {
+        for (column, own) in band.columns_mut().into_iter().enumerate() {
+            own.into_iter()
+                .zip(&values[column * rows + first..])
+                .for_each(|(own, &value)| *own = convert(value));
+        }
+    }
+    Ok(array)
 }
 
 /// From a list of `coords`, `sample` and `batch`.
@@ -102,8 +120,7 @@ impl Places {
 pub fn r_matrix<T: Copy + Into<f64>>(array: &Array2<T>) -> Robj {
     let (rows, mut matrix) = (array.nrows(), RMatrix::<f64>::new(array.nrows(), array.ncols()));
     let values = matrix.data_mut();
-    // In bands of rows that stay in the cache.
-    for (band, first) in array.axis_chunks_iter(Axis(0), 256).zip((0..).step_by(256)) {
+    for (band, first) in array.axis_chunks_iter(Axis(0), BAND).zip((0..).step_by(BAND)) {
         for (column, source) in band.columns().into_iter().enumerate() {
             values[column * rows + first..]
                 .iter_mut()

@@ -147,7 +147,9 @@ fn from_neighbours(
     let root =
         settings.psm.map(|_| trajectory::most_remote(points, roots, seed, progress)).transpose()?;
     let wanted = plain.and_then(DomainSettings::wanted).unwrap_or(0);
-    let budget = settings.budget().max(MIN_CELLS_PER_DOMAIN * wanted);
+    // The pSM is one smooth axis, which half as many cells show as well in a quarter of the time.
+    let budget = if plain.is_some() { settings.budget() } else { settings.budget().div_ceil(2) };
+    let budget = budget.max(MIN_CELLS_PER_DOMAIN * wanted).max(2);
     let mut landmarks = subset(cells, budget, &mut stream(seed, Purpose::Landmarks, 0));
     // The root takes the place of a landmark.
     let root = root.map(|root| {

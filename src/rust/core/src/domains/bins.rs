@@ -14,6 +14,9 @@ const STEPS_PER_BIN: f32 = 0.15;
 /// The time grows with the steps, and large pools are blurred enough by these.
 const MAX_STEPS: f32 = 8.0;
 
+/// Columns of an embedding. Blurring holds three copies of them, for millions of bins.
+const BLURRED_AT_ONCE: usize = 16;
+
 /// What a fit keeps of each bin's pool, so that its domains can be found again.
 pub struct Pooling {
     pub pools: Pools,
@@ -41,7 +44,13 @@ impl Bins<'_> {
 
     /// Each pool's bins have its own embedding as their mean, so that it can be had back.
     pub fn embedding(&self, of_pools: ArrayView2<f32>) -> Result<Array2<f32>> {
-        let mut embedding = self.blur(of_pools)?;
+        let mut embedding = Array2::zeros((self.pools.of_bin.len(), of_pools.ncols()));
+        let parts = of_pools.axis_chunks_iter(Axis(1), BLURRED_AT_ONCE);
+        for (part, mut columns) in
+            parts.zip(embedding.axis_chunks_iter_mut(Axis(1), BLURRED_AT_ONCE))
+        {
+            columns.assign(&self.blur(part.as_standard_layout().view())?);
+        }
         let missing =
             &of_pools - group_means(embedding.view(), &self.pools.of_bin, of_pools.nrows());
         for (mut bin, &pool) in embedding.rows_mut().into_iter().zip(&self.pools.of_bin) {

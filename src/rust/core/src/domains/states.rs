@@ -13,7 +13,7 @@ use crate::math::random::{Purpose, stream, subset};
 use crate::space::smoothing::smooth;
 use crate::space::{Tiles, Tiling, Tissue};
 use crate::{Progress, Result};
-use ndarray::{Array2, ArrayView2, Axis, s};
+use ndarray::{Array2, ArrayView2, s};
 use rayon::prelude::*;
 use std::ops::Range;
 
@@ -48,9 +48,9 @@ pub(crate) fn in_tissue(
     let smoothed = smooth(own.clone(), &tiles.adjacency, SMOOTHING as f32, progress)?;
     let pca::Components { mut projection, scores: shared } =
         pca::of_dense(select(smoothed.view(), &tiles.core), DIMS)?;
-    let whole = projection.project(own.view()).std_axis(Axis(0), 0.0) + 1e-9;
-    projection.axes *=
-        &(shared.std_axis(Axis(0), 0.0) / whole).mapv(|share| share.min(1.0).powf(EMPHASIS));
+    let whole = pca::column_deviations(projection.project(own.view()).view()) + 1e-9;
+    projection.axes *= &(pca::column_deviations(shared.view()) / whole)
+        .mapv(|share| share.min(1.0).powf(EMPHASIS));
     let plain = codes(scores, 1..BOOKS / 2 + 1, seed, progress)?;
     let spatial =
         codes(projection.project(scores).view(), BOOKS / 2 + 1..BOOKS + 1, seed, progress)?;

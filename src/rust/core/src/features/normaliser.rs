@@ -16,6 +16,9 @@ const PSEUDOCOUNT: f64 = 8.0;
 /// It grows by this share of the average gene's count, below which a deep panel holds only background.
 const BACKGROUND: f64 = 0.3;
 
+/// Counts below this make up nine in ten of the values of a usual section.
+const SMALL_COUNTS: usize = 6;
+
 /// Where a fit's genes are in one matrix.
 pub(crate) struct GeneRows {
     /// The row of each chosen gene, if the matrix has it.
@@ -38,7 +41,10 @@ pub struct Normaliser {
 }
 
 fn total_of(counts: Counts, cell: usize, counted: &[bool]) -> f64 {
-    counts.cell(cell).filter(|&(gene, _)| counted[gene]).map(|(_, value)| value).sum()
+    let stored = counts.stored(cell);
+    let entries =
+        counts.matrix.gene_indices[stored.clone()].iter().zip(&counts.matrix.values[stored]);
+    entries.map(|(&gene, value)| value * f64::from(u8::from(counted[gene as usize]))).sum()
 }
 
 fn totals(counts: Counts, counted: &[bool]) -> Vec<f64> {
@@ -144,17 +150,26 @@ impl Normaliser {
             row.inspect(|&row| columns[row] = Some(column));
         }
         let (cap, in_order) = (self.cap.unwrap_or(f64::INFINITY), rows.chosen.is_sorted());
+        let scales: Vec<f64> = self.deviations.iter().map(|deviation| deviation.recip()).collect();
         let value_of = |column: usize, value: f64, factor: f64| {
-            (log_normalised(counts, value, factor) / self.deviations[column]).min(cap)
+            (log_normalised(counts, value, factor) * scales[column]).min(cap)
         };
         let mut factors = totals(counts, &rows.counted);
         factors.iter_mut().for_each(|own| *own = size_factor(*own, self.total));
         let values =
             Csr::from_rows((counts.cells(), rows.chosen.len()), progress, |cell, entries| {
-                entries.extend(counts.cell(cell).filter_map(|(row, value)| {
-                    let column = columns[row]?;
-                    Some(Entry::new(column, value_of(column, value, factors[cell]) as f32))
-                }));
+                // Most values are a few molecules, whose logs are taken once for the cell.
+                let logs: [f64; SMALL_COUNTS] = std::array::from_fn(|count| {
+                    log_normalised(counts, count as f64, factors[cell])
+                });
+                for (row, value) in counts.cell(cell) {
+                    let Some(column) = columns[row] else { continue };
+                    let logged = match logs.get(value as usize) {
+                        Some(&logged) if f64::from(value as u8) == value => logged,
+                        _ => log_normalised(counts, value, factors[cell]),
+                    };
+                    entries.push(Entry::new(column, (logged * scales[column]).min(cap) as f32));
+                }
                 if !in_order {
                     entries.sort_unstable_by_key(|entry| entry.column);
                 }

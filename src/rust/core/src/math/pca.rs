@@ -10,7 +10,7 @@ use rand::Rng;
 
 /// Rounds of subspace iteration. The leading axes settle in a few; the weakest, which are noise,
 /// would not settle in many more.
-const ROUNDS: usize = 12;
+const ROUNDS: usize = 6;
 /// Directions that are iterated beyond those asked for, which makes the wanted ones settle sooner.
 const OVERSAMPLING: usize = 34;
 
@@ -94,6 +94,11 @@ pub(crate) fn column_means(data: ArrayView2<f32>) -> Array1<f32> {
         sums.zip_mut_with(&row, |sum, &value| *sum += f64::from(value));
     }
     sums.mapv(|sum| (sum / data.nrows() as f64) as f32)
+}
+
+/// ndarray's own `std_axis` is many times slower.
+pub(crate) fn column_deviations(data: ArrayView2<f32>) -> Array1<f32> {
+    column_means((&data - column_means(data)).pow2().view()).sqrt()
 }
 
 #[cfg(test)]

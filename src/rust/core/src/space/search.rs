@@ -1,6 +1,6 @@
 //! Neighbours by position, within one sample.
 
-use super::Point;
+use super::{Point, distance};
 use crate::math::order::median;
 use crate::math::parallel::blocks;
 use crate::math::sparse::{Csr, Entry};
@@ -50,11 +50,16 @@ impl<'a> Search<'a> {
         others.take(k).map(|found| (found.item as usize, found.distance.sqrt())).collect()
     }
 
-    /// Of equally near cells, as on a grid, the first are taken.
     pub fn nearest_graph(&self, k: usize, progress: &Progress) -> Result<Csr> {
         Csr::from_rows((self.points.len(), self.points.len()), progress, |cell, entries| {
-            let mut nearest = self.nearest(cell, k + 3);
-            nearest.sort_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
+            let mut nearest = self.nearest(cell, k + 1);
+            // Of equally near cells, as on a grid, those that the tree meets first are taken. Stored
+            // models were fitted so.
+            if nearest.len() > k && nearest[k].1 == nearest[k - 1].1 && nearest[k].1 > 0.0 {
+                let apart = |other: usize| (other, distance(self.points[cell], self.points[other]));
+                nearest = self.within(cell, nearest[k].1 + 0.5).map(apart).collect();
+                nearest.sort_by(|a, b| a.1.total_cmp(&b.1));
+            }
             entries.extend(nearest.into_iter().take(k).map(|(other, _)| Entry::new(other, 1.0)));
         })
     }

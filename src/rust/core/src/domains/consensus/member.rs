@@ -10,7 +10,7 @@ use crate::math::pca::{self, Projection};
 use crate::math::random::{Purpose, stream};
 use crate::space::{Tiles, Tiling, Tissue};
 use crate::{Progress, Result};
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, s};
 use rand::Rng;
 use std::ops::RangeInclusive;
 
@@ -63,7 +63,7 @@ impl Subsample {
         let tiles = Tiles::sample(tissue, tiling, unusual, &mut stream(seed, Purpose::Tiles, 1));
         let points = select(embedding, &pick(order, &tiles.cells));
         let pca::Components { mut projection, scores } = pca::of_dense(points, *DIMS.end())?;
-        let deviations = scores.std_axis(Axis(0), 0.0);
+        let deviations = pca::column_deviations(scores.view());
         let floor = (1e-4 * deviations[0]).max(1e-20);
         let scales = deviations.mapv(|deviation| deviation.max(floor).powf(-WHITENING));
         projection.axes *= &scales;

@@ -8,7 +8,6 @@ use crate::math::sparse::{Csr, Entry};
 use crate::{Progress, Result};
 use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
-use std::cmp::Reverse;
 use std::ops::Range;
 
 pub(crate) struct Effort {
@@ -116,16 +115,17 @@ impl Index {
         let len = self.order.len();
         // Neighbouring queries visit much the same lists, so a batch reuses each panel from cache.
         let batches = blocks(queries.nrows(), 128).map(|batch| {
-            let mut visitors = vec![Vec::new(); self.lists.len()];
+            // Each query's nearest list goes first, which tightens its bound at once.
+            let mut visitors = vec![Vec::new(); 2 * self.lists.len()];
             for (slot, query) in batch.clone().enumerate() {
-                self.lists_to_visit(point(queries, query))
-                    .into_iter()
-                    .for_each(|list| visitors[list].push(slot));
+                for (rank, list) in
+                    self.lists_to_visit(point(queries, query)).into_iter().enumerate()
+                {
+                    visitors[list + rank.min(1) * self.lists.len()].push(slot);
+                }
             }
-            // The most visited lists go first: they tighten the bounds soonest.
-            let mut visits: Vec<_> =
-                self.lists.iter().zip(visitors).filter(|visit| !visit.1.is_empty()).collect();
-            visits.sort_by_key(|(_, slots)| Reverse(slots.len()));
+            let visits =
+                self.lists.iter().cycle().zip(visitors).filter(|visit| !visit.1.is_empty());
             let mut best: Vec<Best> =
                 batch.map(|row| Best::new(point(queries, row), own_row(row), k)).collect();
             for (list, slots) in visits {
@@ -139,6 +139,7 @@ impl Index {
         Ok(Csr::stacked(len, batches.collect::<Result<_>>()?))
     }
 
+    /// The nearest comes first.
     fn lists_to_visit(&self, query: &[f32]) -> Vec<usize> {
         let mut distances = Vec::new();
         self.centres.to_all(query, &mut distances);
@@ -149,6 +150,7 @@ impl Index {
         loop {
             count = count.min(keys.len());
             keys.select_nth_unstable(count - 1);
+            keys[..count].select_nth_unstable(0);
             let chosen = keys[..count].iter().map(|&key| key as u32 as usize);
             let candidates: usize = chosen.clone().map(|list| self.lists[list].members.len()).sum();
             if count == keys.len() || candidates >= self.effort.min_candidates {
@@ -177,7 +179,10 @@ impl Index {
                         hits &= u64::MAX >> (PANEL - len);
                         while hits != 0 {
                             let hit = hits.trailing_zeros() as usize;
-                            best.offer(scratch[hit], first + hit);
+                            // The bound may have tightened since the hits were marked.
+                            if scratch[hit] <= best.bound {
+                                best.offer(scratch[hit], first + hit);
+                            }
                             hits &= hits - 1;
                         }
                     }
