@@ -14,7 +14,8 @@ SHARED_DATA = $(abspath $(SHARED))/data
 REPORT = DT htmltools jsonlite
 PEERS = $(CACHE)/peers
 
-.PHONY: demo test test-accuracy test-bioc test-install test-report test-vendor lint check dist release docs article bench fixtures cuda gpu-check clean
+.PHONY: demo test test-accuracy test-arm test-bioc test-install test-report test-slurm test-vendor lint check bioc-check
+.PHONY: site dist release docs article bench fixtures cuda gpu-check clean
 
 demo:
 	$(WITH) "Seurat $(REPORT) $${DATA:+hdf5r $$(find -L "$$DATA" -name 'tissue_positions.parquet' | sed -n '1s/.*/arrow/p')}" \
@@ -27,6 +28,12 @@ test:
 
 test-accuracy:
 	$(WITH) "" '$(INSTALL) && Rscript tools/test-accuracy.R $(SHARED_DATA)'
+
+test-arm:
+	$(WITH) "" tools/test-arm.sh
+
+test-slurm:
+	$(WITH) "" 'tools/in-trixie.sh "$(INSTALL_TRIXIE) && tools/slurm/run.sh"'
 
 test-bioc:
 	$(WITH) "" 'tools/in-trixie.sh "$(INSTALL_TRIXIE) && Rscript tools/test.R --no-skips"'
@@ -41,6 +48,8 @@ test-vendor:
 	  "$(INSTALL_TRIXIE) && Rscript tools/test-vendor.R $(SHARED_DATA)/vendor bioconductor" $(SHARED_DATA)'
 
 lint:
+	[ -x "$(CACHE)/actionlint/bin/actionlint" ] || tools/conda.sh "$(CACHE)/actionlint" actionlint
+	"$(CACHE)/actionlint/bin/actionlint" .github/workflows/*.yaml
 	$(WITH) "lintr testthat" 'cargo fmt --all --check $(CARGO) && \
 	  cargo clippy --locked $(CARGO) --workspace --all-targets -- -D warnings && \
 	  $(INSTALL) && Rscript tools/lint.R'
@@ -48,6 +57,12 @@ lint:
 # The tests have their own targets, and building the tarball has just run the vignettes.
 check:
 	$(WITH) "" 'tools/in-trixie.sh "tools/build.sh build/check && tools/check.sh build/check/*.tar.gz --no-tests --no-vignettes"'
+
+bioc-check:
+	$(WITH) "" 'tools/in-trixie.sh "tools/build.sh build/check && Rscript tools/bioc-check.R build/check/*.tar.gz"'
+
+site:
+	$(WITH) "Seurat future pkgdown $(REPORT)" '$(INSTALL) && Rscript -e "pkgdown::build_site(install = FALSE, new_process = FALSE)"'
 
 dist:
 	$(WITH) "Seurat future knitr rmarkdown $(REPORT)" tools/dist.sh

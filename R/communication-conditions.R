@@ -60,7 +60,7 @@ measure_signalling <- function(dataset, database, groups, study, limits, context
   pairs <- seq_len(nrow(database$pairs))
   routes$route <- (routes$source - 1L) * count + routes$target
   used <- sort(unique(routes$route[routes$open]))
-  check_score_count(length(pairs), length(used) * nlevels(study$unit), context$call)
+  check_score_count(length(pairs), length(used) * nlevels(study$unit), context)
   rows_of <- function(route, pair) (match(route, used) - 1L) * length(pairs) + pair
   test <- list(average = "mean", scale = common_scale(dataset, database), seed = 0)
   cells <- split(which(!is.na(groups)), study$unit[!is.na(groups)])

@@ -68,6 +68,8 @@ MapCommunication <- function(object, db, ..., pairs = NULL, pathways = NULL, top
       i = "Ask for fewer {.arg pairs}, or lower {.arg top.n}."
     ))
   }
+  values <- min(as.numeric(length(dataset$cells)) * length(database$rows), if (is.null(dataset$shelves)) length(dataset$counts@x))
+  check_bytes(24 * values + length(dataset$cells) * (1400 + 32 * mapped), context, "Otherwise map fewer pairs, or fewer cells.")
   map_communication(dataset, database, columns, list(range = range, strongest = top.n), context)
 }
 

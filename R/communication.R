@@ -125,7 +125,7 @@ FindCommunication <- function(object, db, group.by = NULL, adjacent.only = TRUE,
 
 # Scores the database's pairs along the open `routes`. `test` holds the settings of the scores and of their test.
 find_communication <- function(dataset, database, groups, strata, routes, test, context) {
-  check_score_count(nrow(database$pairs), sum(routes$open), context$call)
+  check_score_count(nrow(database$pairs), sum(routes$open), context)
   conditions <- max(1, length(unique(strata$table[["split"]])))
   if (conditions > 1) {
     # Bonferroni's bound, since a signal has a chance in each condition.
@@ -163,13 +163,14 @@ find_communication <- function(dataset, database, groups, strata, routes, test, 
 max_scores <- 1e8
 max_signalling_groups <- 250
 
-check_score_count <- function(pairs, routes, call) {
+check_score_count <- function(pairs, routes, context) {
   if (as.numeric(pairs) * routes > max_scores) {
     cli::cli_abort(c(
       "{big(pairs)} pairs along {big(routes)} routes between groups are too many.",
       i = "The limit is {big(max_scores)} scores. Use fewer groups, conditions or pairs."
-    ), call = call)
+    ), call = context$call)
   }
+  check_bytes(150 * pairs * routes, context, "Otherwise use fewer groups, conditions or pairs.")
 }
 
 # The first step that left nothing, and what to change.

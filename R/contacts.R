@@ -69,6 +69,7 @@ count_contacts <- function(dataset, groups, parts, graph, context) {
       i = "Merge some groups, or take fewer regions."
     ), call = context$call)
   }
+  check_graph_memory(dataset, context, graph$k)
   job <- .Call(
     wrap__start_contacts, core_places(dataset), as.integer(parts), as.integer(groups), shape, graph, context$threads
   )

@@ -29,6 +29,7 @@ MeasureDistance <- function(object, to, group.by = NULL, ..., coords = NULL, sam
   group.by <- group.by %||% default_column(fit, "domain", "group.by", call)
   labels <- cell_labels(dataset, group.by, "group.by", context, most = length(dataset$cells))
   is_inside <- is_chosen(to, levels(labels), levels(labels), "group", call)[labels]
+  check_bytes(250 * length(labels), context)
   job <- .Call(wrap__start_distances, core_places(dataset), 1L + is_inside, context$threads)
   distances <- nan_to_na(await(job, context)$distances)
   borderless <- setdiff(levels(dataset$sample), drop_unused(dataset$sample[!is.na(distances)]))

@@ -16,6 +16,7 @@ core_selection <- function(dataset, cells, genes) {
 
 # The core's `ranks`, and its `scores` if they are wanted: lists of genes x groups matrices.
 test_groups <- function(selection, groups, wants_scores, context) {
+  check_test_memory(selection, max(as.integer(groups)), context)
   await(.Call(wrap__start_group_tests, selection, as.integer(groups), wants_scores, context$threads), context)
 }
 

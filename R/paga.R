@@ -50,6 +50,7 @@ find_paga <- function(groups, spaces, n.neighbors, seed, context) {
   # No edge can join two spaces, so each has its own chances.
   shared <- expected <- matrix(0, nlevels(groups), nlevels(groups))
   for (space in Filter(function(space) length(space$cells) > 1, spaces)) {
+    check_bytes(24 * length(space$points) + 4e4 * 20 * n.neighbors, context)
     labels <- as.integer(groups)[space$cells]
     job <- .Call(
       wrap__start_edge_counts, space$points, labels, nlevels(groups), n.neighbors, as.integer(seed), context$threads

@@ -56,6 +56,7 @@ FindPatches <- function(object, group.by = NULL, ..., groups = NULL, min.cells =
 }
 
 find_patches <- function(dataset, labels, min.cells, context) {
+  check_graph_memory(dataset, context)
   job <- .Call(wrap__start_patches, core_places(dataset), as.integer(labels), min.cells, context$threads)
   found <- await(job, context)
   size <- as.integer(found$size)

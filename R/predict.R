@@ -18,7 +18,7 @@ PredictDomains <- function(object, model, ..., coords = NULL, sample.by = NULL, 
     input.reduction = input.reduction, keeps_logs = model$scale == "logged"
   )
   check_model_suits(model, dataset, call)
-  check_memory(dataset, model$settings, max.memory, context)
+  check_memory(dataset, model$settings, override(context, list(max.memory = max.memory)))
   name <- prediction_name(object, reduction.name, model, about(context, "prediction"))
   check_new_fit_name(object, name, call)
 

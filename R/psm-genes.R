@@ -68,6 +68,7 @@ find_psm_genes <- function(dataset, psm, parts, test, min.pct, max.p.adj, contex
 correlate_genes <- function(dataset, cells, psm, test, context) {
   found <- over_genes(dataset, dataset$tested, function(dataset, genes) {
     selection <- core_selection(dataset, cells, genes)
+    check_test_memory(selection, psm_stretches, context)
     cbind((if (test == "score") trend_tests else spearman_tests)(selection, psm[cells], context), cells = measured_cells(selection))
   }, context$call)
   rows <- which(found$detected > 0)

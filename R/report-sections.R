@@ -34,17 +34,18 @@ diagnostics_section <- function(diagnostics) {
 # A longer table would make the page slow. Its download is cut as it is.
 max_table_rows <- 5000
 
+# In the order that they are shown in.
 plain_headers <- c(
-  cluster = "Domain", gene = "Gene", symbol = "Symbol", avg_log2FC = "log2 fold change", pct.1 = "Detected inside",
-  pct.2 = "Detected outside", p_val = "p", pval = "p", p_val_adj = "Adjusted p", p_val_spatial = "Spatial p", term = "Term",
-  description = "Description", fold.enrichment = "Fold enrichment", genes = "Genes", source = "Sender",
-  target = "Receiver", interaction_name = "Pair", pathway_name = "Pathway", prob = "Score", reach = "Reach",
-  annotation = "Kind", split = "Condition", within = "Region", correlation = "Correlation", group = "Group",
-  feature = "Feature", effect = "log2 change", condition = "Condition", reference = "Against"
+  split = "Condition", within = "Region", cluster = "Domain", group = "Group", gene = "Gene", feature = "Feature",
+  symbol = "Symbol", term = "Term", description = "Description", source = "Sender", target = "Receiver",
+  interaction_name = "Pair", pathway_name = "Pathway", annotation = "Kind", condition = "Condition",
+  reference = "Against", avg_log2FC = "log2 fold change", effect = "log2 change", fold.enrichment = "Fold enrichment",
+  prob = "Score", reach = "Reach", correlation = "Correlation", pct.1 = "Detected inside", pct.2 = "Detected outside",
+  p_val = "p", pval = "p", p_val_adj = "Adjusted p", p_val_spatial = "Spatial p", genes = "Genes"
 )
 
 # Shows the columns that have a plain header, unless `headers` are given. The download has them all.
-report_table <- function(table, name, headers = plain_headers[intersect(names(table), names(plain_headers))]) {
+report_table <- function(table, name, headers = plain_headers[names(plain_headers) %in% names(table)]) {
   tags <- htmltools::tags
   rows <- nrow(table)
   if (rows == 0) {
@@ -54,14 +55,15 @@ report_table <- function(table, name, headers = plain_headers[intersect(names(ta
     rank <- stats::ave(seq_len(rows), table[[c(intersect(c("cluster", "condition"), names(table)), names(table))[1]]], FUN = seq_along)
     table <- take_rows(table, sort(utils::head(order(rank), max_table_rows)))
   }
-  shown <- lapply(table[names(headers)], function(values) if (is.double(values)) signif(values, 3) else values)
+  shown <- list2DF(as.list(table[names(headers)]))
+  widget <- DT::datatable(
+    shown,
+    colnames = unname(headers), rownames = FALSE, selection = "none", width = "100%", height = "auto",
+    options = list(order = list(), deferRender = TRUE), style = "default"
+  )
   csv <- charToRaw(paste0(csv_lines(table), "\n", collapse = ""))
   htmltools::tagList(
-    DT::datatable(
-      list2DF(shown),
-      colnames = unname(headers), rownames = FALSE, selection = "none", width = "100%", height = "auto",
-      options = list(order = list(), deferRender = TRUE), style = "default"
-    ),
+    DT::formatSignif(widget, which(vapply(shown, is.double, NA)), 3, mark = ""),
     tags$p(
       tags$a("Download as CSV", download = paste0(name, ".csv"), href = paste0("data:text/csv;base64,", base64(csv))),
       if (rows > nrow(table)) sprintf("These are the first %s of %s rows.", big(nrow(table)), big(rows))

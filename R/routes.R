@@ -40,6 +40,7 @@ find_routes <- function(dataset, groups, strata, limits, context) {
 
 # A row for each `source` and `target` that are within reach in a `sample`; see `Meeting` in the core.
 find_meetings <- function(dataset, groups, strata, range, context) {
+  check_graph_memory(dataset, context)
   job <- .Call(wrap__start_meetings, core_places(dataset), as.integer(strata), as.integer(groups), range, context$threads)
   meetings <- list2DF(await(job, context))
   # The last digits depend on which way round the axes are.

@@ -48,7 +48,7 @@
 #' @param joint Logical. `TRUE` gives all samples one set of domains and one pSM. `FALSE` fits each sample on its own,
 #'   on the workers of your `future::plan()`; its domains are then named as `sample_1`.
 #' @param max.memory Positive number: a fit that is estimated to need more gigabytes than this, above the object, is
-#'   refused before it starts.
+#'   refused before it starts. The later steps keep to the option `SpaceFlowR.max.memory`.
 #'
 #' @returns The object, with the fit added under `reduction.name`:
 #'
@@ -146,7 +146,8 @@ run_network <- function(method, object, input, n.domains, resolution, recipe, fe
   settings <- reconcile_settings(settings, names(given), recipe_network(method, recipe), ncol(dataset$coords), context)
   settings <- ask_for_domains(settings, n.domains, resolution, given, parts, call)
   roots <- root_candidates(root.cell, dataset$cells, dataset$lookup$names, call)
-  check_memory(dataset, settings, max.memory, context)
+  context$max.memory <- max.memory
+  check_memory(dataset, settings, context)
 
   model <- list(scale = core_scale(dataset$scale), method = method, recipe = recipe, settings = settings)
   trained <- train_parts(dataset, parts, model, chosen_genes(dataset, features, call), device, context)

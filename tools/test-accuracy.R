@@ -17,6 +17,7 @@ floors <- utils::read.csv(strip.white = TRUE, text = "
   osmfish/sscortex,                      RunSpaceFlow, default, 0.62
   starmap_mpfc/BZ5,                      RunSpaceFlow, default, 0.86
   starmap_mpfc/BZ5+starmap_mpfc/BZ14,    RunSpaceFlow, default, 0.86
+  her2st/A1+her2st/B1+her2st/G2+her2st/H1, RunSpaceFlow, default, 0.35
   starmap_mpfc/BZ14,                     RunSpaceFlow, paper,   0.52
   starmap_mpfc/BZ14,                     RunStDGCC,    default, 0.78
 ")

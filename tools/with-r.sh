@@ -5,7 +5,8 @@ set -euo pipefail
 read -ra packages <<<"cli ggplot2 Matrix rlang $1"
 
 PATH=$PATH:$HOME/.cargo/bin
-needed=$(sed -n 's/^rust-version = "1\.\(.*\)"/\1/p' src/rust/Cargo.toml)
+# An installation can do with 1.85, through `src/older-rustc.sh`. cargo on its own cannot.
+needed=88
 found=$(rustc --version 2>/dev/null | cut -d. -f2) || found=0
 if [ "$found" -lt "$needed" ]; then
   [ -x "$CACHE/rust/bin/cargo" ] || tools/conda.sh "$CACHE/rust" "rust>=1.$needed"

@@ -2,7 +2,8 @@
 
 cohorts <- list(
   starmap_mpfc = samples_of("starmap_mpfc"), merfish_hypothalamus = samples_of("merfish_hypothalamus"),
-  `DLPFC 151673-5` = file.path("dlpfc", 151673:151675), `her2st, four patients` = samples_of("her2st")
+  `DLPFC 151673-5` = file.path("dlpfc", 151673:151675), `her2st, four patients` = samples_of("her2st"),
+  `synovium_st, three patients` = samples_of("synovium_st")
 )
 
 cohort_of <- function(samples) merge_sections(lapply(samples, section_of))
@@ -12,6 +13,21 @@ own_ari <- function(samples) mean(scores(fit_all()[samples])$ARI)
 over_five_seeds <- function(value) rowMeans(do.call(cbind, side_by_side(1:5, value)))
 
 cohort_tables <- list(
+  patients = function() {
+    both <- function(values, digits) paste(decimals(values, digits), collapse = " / ")
+    do.call(rbind, Map(function(name, samples) {
+      cohort <- cohort_of(samples)
+      ours <- over_five_seeds(function(seed) cohort_scores(cohort, fit_section(cohort, RunSpaceFlow, seed = seed, threads = 1)))
+      seconds <- timed(fit_section(cohort, RunSpaceFlow), 2)$wall
+      script <- file.path(paths$shared, "peers", "run_cohort.py")
+      runs <- lapply(c(0.2, 0.8), function(weight) python(script, folder(samples), "--weight", weight))
+      theirs <- runs[[which.max(vapply(runs, `[[`, 0, "pooled"))]]
+      data.frame(
+        Cohort = name, SpaceFlowR = both(ours, 2), `BANKSY with Harmony` = both(c(theirs$pooled, theirs$within), 2),
+        Seconds = both(c(seconds, theirs$seconds), 2), `Times less` = figure(theirs$seconds / seconds), check.names = FALSE
+      )
+    }, names(cohorts), cohorts))
+  },
   joint = function() {
     rows <- lapply(cohorts, function(samples) {
       cohort <- cohort_of(samples)

@@ -9,7 +9,7 @@ gene_sets <- split(genes, paste0("set", 1:20))
 time_steps <- function(cells, interface) {
   costs <- list()
   step <- function(name, code) {
-    cost <- cost_of(code)
+    cost <- cost_of(suppressMessages(suppressWarnings(code)))
     costs[[name]] <<- data.frame(cells, interface, step = name, cost[c("seconds", "mb")])
     cost$value
   }
@@ -34,6 +34,23 @@ time_steps <- function(cells, interface) {
   terms <- step("EnrichGO", EnrichGO(markers, gene_sets, max.p.adj = 1, verbose = FALSE))
   paga <- step("FindPAGA", FindPAGA(fit))
   signals <- step("FindCommunication", FindCommunication(fit, pairs, counts = counts, verbose = FALSE))
+  step("MapCommunication", MapCommunication(fit, pairs, counts = counts, verbose = FALSE))
+  contacts <- step("FindContacts", FindContacts(fit))
+  step("FindPatches", FindPatches(fit))
+  step("MeasureDistance", MeasureDistance(fit, 1))
+  step("FindSpatialGenes", FindSpatialGenes(fit, counts = counts))
+  step("FindSubdomains", FindSubdomains(fit, 1, 2, counts = counts, verbose = FALSE))
+  patient <- rep_len(1:8, cells)
+  compared <- step("TestConditions", TestConditions(fit, patient > 4, "expression", replicate.by = patient, counts = counts))
+  step("GetDiagnostics", GetDiagnostics(fit))
+  step("DomainColours", DomainColours(fit))
+  step("ExportDomains", ExportDomains(fit, tempfile()))
+  step("WriteReport", WriteReport(fit, tempfile(), counts = counts))
+  drawing("PlotFeatures", PlotFeatures(fit, "gene1", counts = counts))
+  drawing("PlotContacts", PlotContacts(contacts))
+  drawing("PlotComposition", PlotComposition(fit, tissue$truth))
+  drawing("PlotConditions", PlotConditions(fit, compared))
+  drawing("PlotDomainTree", PlotDomainTree(fit))
   drawing("PlotDomains", PlotDomains(fit))
   drawing("PlotPSM", PlotPSM(fit))
   drawing("PlotTraining", PlotTraining(fit))
@@ -51,7 +68,7 @@ arguments <- commandArgs(trailingOnly = TRUE)
 interfaces <- c("matrix", "Seurat", "SpatialExperiment")
 cases <- if (arguments[1] == "seconds") {
   # Each round takes every case in turn, so that a slow spell of the machine does not fall on one interface.
-  data.frame(interface = c(interfaces, "matrix", interfaces), cells = rep(rep(c(4000, 14000, 140000), c(3, 1, 3)), 3))
+  data.frame(interface = c(interfaces, "matrix", interfaces), cells = rep(rep(c(4000, 14000, 140000), c(3, 1, 3)), 2))
 } else {
   data.frame(interface = "matrix", cells = c(14000, 140000))
 }

@@ -42,6 +42,16 @@ paper_tables <- list(
       versus("Counts to domains and pSM, default recipe, against 2,500 epochs", default$seconds, whole, " s")
     )
   },
+  networks = function() {
+    samples <- file.path("dlpfc", c(151673, 151675))
+    do.call(rbind, lapply(samples, function(sample) {
+      section <- section_of(sample)
+      ours <- cost_of(fit_section(section, RunSpaceFlow, seed = 1))
+      cell <- function(ari, seconds) paste0(decimals(ari, 2), ", ", figure(seconds, " s"))
+      theirs <- lapply(c(GraphST = "graphst", STAGATE = "stagate"), function(name) do.call(cell, unname(peer(name, folder(sample))[c("ari", "seconds")])))
+      data.frame(Section = sample, SpaceFlowR = cell(score(section, ours$value), ours$seconds), theirs)
+    }))
+  },
   schedules = function() {
     mean_ari <- function(...) mean(scores(fit_all(..., recipe = "paper", sets = "dlpfc"))$ARI)
     data.frame(

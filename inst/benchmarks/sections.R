@@ -45,3 +45,23 @@ merge_sections <- function(sections) {
     sample = rep(seq_along(sections), lengths(part("label")))
   )
 }
+
+# The ARI of a cohort's pooled cells, and the mean of that within each of its samples.
+cohort_scores <- function(cohort, fit) {
+  within <- function(cells) SpaceFlowR::CompareDomains(fit$domain[cells], cohort$label[cells])$ARI
+  c(pooled = score(cohort, fit), within = mean(vapply(split(seq_along(cohort$sample), cohort$sample), within, 0)))
+}
+
+# A Visium section's folder as a Seurat object with its image, read by Seurat from Space Ranger's own layout.
+visium_object <- function(folder) {
+  section <- read_section(folder)
+  spatial <- tempfile()
+  dir.create(spatial)
+  file.copy(file.path(folder, c("scalefactors_json.json", "tissue_lowres_image.png")), spatial)
+  spots <- data.frame(colnames(section$counts), 1, 0, 0, section$coords[, c("y", "x")])
+  utils::write.table(spots, file.path(spatial, "tissue_positions_list.csv"), sep = ",", row.names = FALSE, col.names = FALSE)
+  slide <- suppressWarnings(SeuratObject::CreateSeuratObject(section$counts, assay = "Spatial"))
+  slide[["slice"]] <- Seurat::Read10X_Image(spatial)
+  slide$label <- section$label
+  slide
+}

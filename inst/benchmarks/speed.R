@@ -27,6 +27,9 @@ speed_tables <- list(
   speed = function() {
     million <- tempfile()
     saveRDS(tiled(read_section(xenium), 8), million, compress = FALSE)
+    bins <- tempfile()
+    set.seed(1)
+    saveRDS(simulate_bins(837, 18000, 40), bins, compress = FALSE)
     row <- function(label, data, n.domains, banksy, runs) {
       ours <- function(n.domains) {
         once <- function(seed) unlist(measure("RunSpaceFlow", data, n.domains = n.domains, seed = seed))
@@ -37,23 +40,35 @@ speed_tables <- list(
         Data = label, Time = figure(told$seconds, " s"), `Choosing the number` = figure(ours(NULL)$seconds, " s"),
         `Peak above the input` = figure(told$mb, " MB"), `Peak of the process` = figure(told$total.mb, " MB"),
         BANKSY = if (is.null(banksy)) "" else paste0(figure(banksy$seconds, " s, "), figure(banksy$peak_mb, " MB")),
-        check.names = FALSE
+        `Times less` = if (is.null(banksy)) "" else figure(banksy$seconds / told$seconds), check.names = FALSE
       )
     }
+    banksy <- peer("banksy", xenium, NULL, "--domains", 10)
     rbind(
       row("DLPFC 151673, 3,639 x 5,000", visium, 7, peer("banksy", visium), 3),
       row("`starmap_3d`, 33,598 x 28", folder("starmap_3d", "BS10"), 7, NULL, 1),
-      row("`xenium_pancreas`, 140,702 x 377", xenium, 10, peer("banksy", xenium, NULL, "--domains", 10), 1),
-      row("The same, tiled to 1,125,616", million, 10, NULL, 1)
+      row("`xenium_pancreas`, 140,702 x 377", xenium, 10, banksy, 1),
+      row("The same, tiled to 1,125,616; BANKSY on an eighth", million, 10, banksy, 1),
+      row("Simulated Visium HD, 700,569 x 18,000", bins, 8, NULL, 1)
     )
   },
   disk = function() {
-    in_trixie("inst/benchmarks/from-disk.R", "build/from-disk.rds")
+    in_trixie("inst/benchmarks/from-disk.R", "build/from-disk.rds", 1e6, 1e7)
     found <- readRDS("build/from-disk.rds")
     data.frame(
-      Cells = figure(found$cells), Time = figure(found$seconds, " s"),
-      `Peak of the process` = figure(found$total.mb, " MB"), `Above the input` = figure(found$mb, " MB"),
-      Estimated = figure(found$estimate, " MB"), ARI = decimals(found$ARI), check.names = FALSE
+      Bins = figure(found$bins), Fit = figure(found$fit.seconds, " s"), `Its peak` = figure(found$fit.total.mb, " MB"),
+      Markers = figure(found$markers.seconds, " s"), `Their peak` = figure(found$markers.total.mb, " MB"),
+      ARI = decimals(found$ARI), check.names = FALSE
+    )
+  },
+  memory = function() {
+    file <- tempfile()
+    variables <- c("MALLOC_MMAP_THRESHOLD_=65536", "MALLOC_TRIM_THRESHOLD_=0")
+    stopifnot(system2(file.path(R.home("bin"), "Rscript"), shQuote(c(here("memory.R"), file)), env = variables) == 0)
+    found <- readRDS(file)
+    data.frame(
+      Step = found$step, Measured = figure(found$mb, " MB"), Estimated = figure(found$estimate, " MB"),
+      Ratio = decimals(found$estimate / found$mb, 1)
     )
   },
   interfaces = function() {
@@ -93,7 +108,7 @@ speed_tables <- list(
     )
   },
   interrupts = function() {
-    moments <- c(0.3, 0.8, 1.5, 2.5, 3.5, 4.5, 5.5)
+    moments <- c(0.3, 0.7, 1.1, 1.5, 1.9, 2.3, 2.7)
     delays <- vapply(moments, function(after) measure("RunSpaceFlow", xenium, interrupt.after = after)$delay, 0)
     data.frame(Interrupts = length(moments), `Longest wait` = sprintf("%.2f s", max(delays)), check.names = FALSE)
   }

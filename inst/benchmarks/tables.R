@@ -41,5 +41,5 @@ decimals <- function(x, digits = 3) sprintf("%.*f", digits, x)
 
 measures <- function(...) data.frame(Measure = names(c(...)), Value = unname(c(...)))
 
-for (file in c("accuracy.R", "speed.R", "cohorts.R", "papers.R", "biology.R")) source(here(file))
-tables <- c(accuracy_tables, speed_tables, cohort_tables, paper_tables, biology_tables)
+for (file in c("accuracy.R", "speed.R", "cohorts.R", "papers.R", "biology.R", "studies.R")) source(here(file))
+tables <- c(accuracy_tables, speed_tables, cohort_tables, paper_tables, biology_tables, study_tables)

@@ -89,10 +89,12 @@ test_that("a layer in memory does not pull in those on disk", {
 })
 
 test_that("a fit above the memory limit is refused, and the limit can be set", {
-  expect_error(quick_matrix(max.memory = 0.01), "needs about 0.1 GB")
+  expect_error(quick_matrix(max.memory = 0.01), "needs about 0.0[89].* GB")
   withr::local_options(SpaceFlowR.max.memory = 0.01)
   expect_error(quick_matrix(), "max.memory")
   expect_same_fit(quick_matrix(max.memory = Inf))
+  later <- rlang::exprs(markers_of(), trends_of(psm = 1:400), signals_of(), FindDomains(reference), FindPAGA(reference), FindPatches(reference))
+  for (call in later) expect_error(eval(call), class = "spaceflow_memory_limit")
 })
 
 test_that("counts whose file has gone are an error that says so, at every step", {

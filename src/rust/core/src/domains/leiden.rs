@@ -151,7 +151,9 @@ impl WeightedGraph {
                 continue;
             }
             labels[node] = target;
-            vacant.pop_if(|label| *label == target);
+            if vacant.last() == Some(&target) {
+                vacant.pop();
+            }
             if sizes[own] == 0 {
                 vacant.push(own);
             }

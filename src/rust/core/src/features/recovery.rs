@@ -34,7 +34,11 @@ pub fn recover(
     let mut values = vec![0.0; (0..counts.cells()).map(|cell| counts.stored(cell).len()).sum()];
     let mut rest = &mut values[..];
     let cells: Vec<&mut [f64]> = (0..counts.cells())
-        .map(|cell| rest.split_off_mut(..counts.stored(cell).len()).expect("the lengths add up"))
+        .map(|cell| {
+            let own;
+            (own, rest) = std::mem::take(&mut rest).split_at_mut(counts.stored(cell).len());
+            own
+        })
         .collect();
     let units = cells.into_par_iter().enumerate().map(|(cell, own)| {
         progress.check()?;

@@ -16,7 +16,8 @@ static KERNELS: LazyLock<Library> = LazyLock::new(|| {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/src/embed/nn/gpu/emulator.cpp");
     let library = format!("{}/emulator-{}.so", env!("OUT_DIR"), std::process::id());
     let flags = ["-std=c++17", "-O1", "-shared", "-fPIC", source, "-o", &library];
-    assert!(Command::new("c++").args(flags).status().unwrap().success());
+    let compiler = std::env::var("CXX").unwrap_or("c++".into());
+    assert!(Command::new(compiler).args(flags).status().unwrap().success());
     // SAFETY: the library has no initialisers.
     let kernels = unsafe { Library::new(&library) }.unwrap();
     std::fs::remove_file(library).unwrap();
