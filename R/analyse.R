@@ -31,6 +31,8 @@ analyse <- function(fit, parts, settings, wants_domains, roots, context) {
     }
     embedding <- if (is_whole) fit$embedding else fit$embedding[rows, , drop = FALSE]
     own_roots <- as.integer(prefer_grounded(own_roots, cells$grounded))
+    # R does not see what the core needs, and would keep its own garbage beside that.
+    if (length(rows) > 2e6) gc()
     job <- .Call(wrap__start_analysis, embedding, surroundings, own_roots, steps, context$threads)
     analysis <- c(await(job, context), list(rows = rows, root.candidates = length(own_roots)))
     if (is_flat) without_findings(analysis) else analysis

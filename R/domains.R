@@ -1,6 +1,7 @@
 #' Find domains again, without training
 #'
-#' Clusters the embedding of an earlier fit. The pSM is left as it is.
+#' Divides an earlier fit into more or fewer domains. It reuses the embedding, so it is a quick way to try several
+#' numbers. The pSM is left as it is.
 #'
 #' @inheritParams RunSpaceFlow
 #' @param object The result of [RunSpaceFlow()] or [RunStDGCC()]. If it has been subset, the cells that are left are

@@ -5,7 +5,7 @@
 # when the user's call ends.
 
 # The values of a shelf. Counts with no more than this in all are simply loaded.
-shelf_values <- 4e7
+shelf_values <- 2.5e7
 
 # Each gene's values in all cells, going by some of them.
 expected_values <- function(dataset, call) {

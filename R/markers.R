@@ -4,8 +4,9 @@
 #' cell's sequencing depth, so neither a deeper group nor a batch effect makes a marker.
 #'
 #' `p_val` treats cells as independent. Neighbouring cells are not, so any gene with a smooth pattern can get a small
-#' one. `p_val_spatial` takes 16 tiles of each sample as the independent units. The domains came from the same counts,
-#' which flatters both. To compare conditions, use [TestConditions()].
+#' one. `p_val_spatial` is the stricter one: it cuts each sample into 16 pieces, and asks whether the marker holds
+#' across them. The domains were found from the same counts, so both are optimistic; use them to rank genes.
+#' To compare conditions, use [TestConditions()].
 #'
 #' @inheritParams RunSpaceFlow
 #' @param object A Seurat, SpatialExperiment or SingleCellExperiment object, with or without a fit; a genes x cells

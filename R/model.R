@@ -18,8 +18,8 @@ model_format <- 2L
 #'   tissue, in any form that those take.
 #' @param sample String: the sample whose model to take from a fit with `joint = FALSE`.
 #' @param model The result of `GetModel()`.
-#' @param batch.by As `sample.by`, for technical batches. With a model of a default recipe, each batch is shifted onto
-#'   the fitted tissue; `FALSE` shifts none.
+#' @param batch.by As `sample.by`, for technical batches. With a model of a default recipe, each batch is corrected
+#'   towards the fitted tissue; `FALSE` corrects none.
 #' @param reduction.name String: the name of the embedding, and the prefix of the new columns. `NULL` takes the name
 #'   of the fit that the model is from. If the object has a trained fit of that name, the fit is kept, and the name
 #'   gets the ending `_predicted`, with a warning.

@@ -1,5 +1,6 @@
 #' Find which domains are connected, with PAGA
 #'
+#' Shows which domains blend into each other: layers give a chain, and a branching process gives a tree.
 #' Partition-based graph abstraction (Wolf et al. 2019) compares the edges between two groups, in the cells'
 #' nearest-neighbour graph, with the number expected by chance. It follows scanpy's model "v1.2".
 #'
@@ -10,7 +11,8 @@
 #'   the fit's embedding, within each sample if they were fitted separately. Without a fit, or if `coords` is given, it
 #'   takes the positions within each sample.
 #' @param coords The cells' positions, as for [RunSpaceFlow()], or `NULL`.
-#' @param seed Whole number, for the approximate search above 20,000 cells.
+#' @param seed Whole number, for large data: neighbours are approximate above 20,000 cells, and `edges` are estimated
+#'   from a sample above 40,000.
 #' @returns A data frame with a row for each two groups that share an edge, strongest first: `from`, `to`, `edges`,
 #'   `connectivity` (from 0 to 1) and `in.tree`, which marks the spanning tree of the strongest connections.
 #' @seealso [PlotPAGA()]

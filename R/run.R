@@ -1,7 +1,9 @@
 #' Find tissue domains and a pseudo-spatiotemporal map with SpaceFlow
 #'
-#' Trains a spatially regularised Deep Graph Infomax network, clusters its embedding into domains, and orders the
-#' cells along a pseudo-spatiotemporal map (pSM).
+#' Divides the tissue into domains: regions with their own mix of cells and genes, such as cortical layers, tumour nests
+#' or stroma. It also orders the cells along a pseudo-spatiotemporal map (pSM), a pseudotime that runs smoothly through
+#' the tissue. Both come from an embedding that describes each cell together with its neighbours, learnt with a
+#' spatially regularised graph network (Deep Graph Infomax). Several sections in one object get one set of domains.
 #'
 #' @param object A Seurat, SpatialExperiment or SingleCellExperiment object, or a genes x cells matrix of counts.
 #'   Counts on disk, such as an HDF5Array, are read in blocks.
@@ -15,8 +17,8 @@
 #' @param coords Matrix or data frame with a row per cell and two or three columns, or a character vector naming
 #'   metadata columns or a reduction. Rows are matched to cells by their names, or by a column `cell` or `barcode`, and
 #'   otherwise by position. `NULL` reads Seurat's images or `spatialCoords()`.
-#' @param sample.by Name of a metadata column, or a vector with a value per cell, that says which cells share a
-#'   coordinate frame. No edge joins two samples. `NULL` uses Seurat's images (without any, `orig.ident`), or
+#' @param sample.by Name of a metadata column, or a vector with a value per cell, that says which section each
+#'   cell is from. Cells of different sections are never taken for neighbours. `NULL` uses Seurat's images (without any, `orig.ident`), or
 #'   `sample_id`.
 #' @param batch.by The same for technical batches, or `FALSE` for none. The default recipes make the batches
 #'   comparable in the embedding, as far as the data show a need; the counts are never changed. Every recipe draws the
@@ -32,8 +34,8 @@
 #'   `"scaled"` values, such as z-scores, arcsinh intensities or components, are fitted as they are.
 #' @param input.reduction String: a stored embedding to fit in place of the genes, such as `"harmony"`. Or `NULL`.
 #' @param features Character vector of row names or symbols to use in place of the variable genes, or `NULL`.
-#' @param root.cell Name or index of the cell where the pSM starts. `NULL` takes the cell that is farthest from all
-#'   others in the embedding, passing over cells without counts or without a spatial neighbour.
+#' @param root.cell Name or index of the cell where the pSM starts. `NULL` takes the most extreme cell of the
+#'   embedding, so which end is 0 has no biological meaning; [RunPSM()] can start from a domain instead.
 #' @param reduction.name String: the name of the embedding, and the prefix of the new columns. Use another name to
 #'   keep several fits in one object.
 #' @param epochs Whole number: the most epochs to train. `NULL` takes the recipe's.

@@ -1,21 +1,24 @@
 #' Settings of the methods
 #'
-#' These go by name in the `...` of [RunSpaceFlow()] and [RunStDGCC()]. A fit keeps the values that it used in
+#' The defaults suit every platform that they were tried on, so most studies need none of these. They go by name
+#' in the `...` of [RunSpaceFlow()] and [RunStDGCC()]. A fit keeps the values that it used in
 #' `model$settings`.
 #'
 #' @section Genes:
 #' * `min.cells` (whole number): genes seen in fewer cells are ignored.
-#' * `scale.factor` (number or `NULL`): the total that each cell is scaled to, before `log1p()`. `NULL` takes
-#'   about an eighth of the median total.
+#' * `scale.factor` (number or `NULL`): the total that each cell is scaled to, before `log1p()`. Seurat uses
+#'   10,000. `NULL` takes about an eighth of the median total, so that a single molecule does not count for too much.
 #' * `gene.rule` (string): how variable genes are ranked: `"cell_ranger"`, `"seurat_v3"`, or `"spatial"` for their
 #'   autocorrelation between neighbours.
 #' * `n.features` (whole number): how many variable genes to keep. A smaller panel is used whole, but the
 #'   spatial rule also leaves out genes without a pattern, down to 100.
-#' * `scale.max` (number or `NULL`): divide each gene by its standard deviation, and cap it here.
+#' * `scale.max` (number or `NULL`): scale each gene by its standard deviation, and cap it at this value so that a few
+#'   extreme cells cannot dominate.
 #' * `input.pcs` (whole number or `NULL`): train on this many principal components of the genes. The stDGCC authors
 #'   used 1,500 on cortex.
-#' * `correct.depth` (logical): whether to subtract what a cell's sequencing depth alone does to its logged values.
-#' * `correct.batches` (logical): whether to shift the components of the batches onto each other.
+#' * `correct.depth` (logical): whether to remove the effect of sequencing depth. A shallow cell has more zeros even
+#'   after normalisation, so without this a poorly permeabilised region can become a domain.
+#' * `correct.batches` (logical): whether to correct batch effects, so that sections share their domains.
 #'
 #' @section Size:
 #' * `pool.bins` (logical): whether bins with few counts, as in Visium HD, are pooled for learning.
@@ -33,7 +36,8 @@
 #'
 #' @section Network:
 #' * `n.dims` (whole number): the width of the embedding.
-#' * `spatial.weight` (number; SpaceFlow): the weight of the spatial penalty. Raising it pushes distant cells apart.
+#' * `spatial.weight` (number; SpaceFlow): the weight of the spatial penalty, which makes cells that lie far apart in
+#'   the tissue differ in the embedding. Raising it can split one kind of tissue by its place.
 #' * `n.pairs` (whole number or `"all"`; SpaceFlow): pairs of cells in each epoch's penalty, at most 500 million.
 #' * `smoothing` (number or `NULL`; SpaceFlow's default): steps of averaging over neighbours. `NULL` measures them from
 #'   the tissue, and keeps the result in `model$smoothing`. Raising it gives larger, rounder domains.
@@ -59,16 +63,18 @@
 #' * `cluster.method` (string): how domains are found: `"consensus"`, `"leiden"`, `"kmeans"` or `"mixture"`
 #'   (Gaussian, with a shared covariance). Without `n.domains`, the consensus chooses a number, and the others give way
 #'   to Leiden.
-#' * `n.starts` (whole number): mixtures in the consensus, or random starts of k-means or the mixture.
+#' * `n.starts` (whole number): how many clusterings the consensus combines, or the random starts of k-means or the
+#'   mixture. Raising it makes the domains depend less on the seed, and takes longer.
 #' * `numbering` (string): number the domains by their mean `"psm"`, or by `"size"` with the largest first.
 #' * `needs.structure` (logical): whether tissue without spatial structure gets one domain and a flat pSM. The warning
 #'   is given in either case.
 #' * `domain.neighbors` (whole number): neighbours in the embedding, for Leiden and for the confidence of every
 #'   method but the consensus. Raising it gives fewer, smoother domains.
 #' * `psm.neighbors` (whole number): neighbours in the embedding, for the pSM.
-#' * `psm.stretch` (number from 1 to 100, or `NULL`): each hundredth of the cells, in their order, spans at most this
-#'   many hundredths of the pSM, so that a few unlike cells cannot take up its scale. 1 spreads the cells evenly, and
-#'   `NULL` keeps the diffusion distances. The order of the cells is the same.
+#' * `psm.stretch` (number from 1 to 100, or `NULL`): keeps a few unusual cells, such as the islets of a pancreas, from
+#'   taking up the whole scale of the pSM and leaving the rest of the tissue in one colour. At 5, no 1% of the cells
+#'   covers more than 5% of the scale. 1 spreads the cells evenly, as ranks do, and `NULL` keeps the raw pseudotime. The
+#'   order of the cells is the same in every case.
 #'
 #' @section Defaults:
 #' `r defaults_table()`

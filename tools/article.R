@@ -1,4 +1,4 @@
-# article.R DATA: writes docs/real-data.md, its figures and the README's picture, from the sections in DATA.
+# article.R DATA: writes the articles of tools/articles into docs/, with their figures and the README's picture, from the sections in DATA.
 data_folder <- normalizePath(commandArgs(trailingOnly = TRUE))
 source("inst/benchmarks/sections.R")
 
@@ -8,7 +8,9 @@ knitr::opts_chunk$set(
   collapse = TRUE, comment = "#>", error = FALSE, message = FALSE, fig.path = "figures/", dpi = 90, fig.width = 9
 )
 options(width = 116)
-invisible(knitr::knit("vignettes/articles/real-data.Rmd", "docs/real-data.md", quiet = TRUE))
+for (name in c("xenium", "breast-cohort", "real-data")) {
+  knitr::knit(sprintf("tools/articles/%s.Rmd", name), sprintf("docs/%s.md", name), quiet = TRUE)
+}
 
 picture <- patchwork::wrap_plots(
   PlotDomains(cortex, group.by = "Layer") + ggplot2::ggtitle("Annotated layers"),

@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
 # Runs the core's tests as 64-bit ARM code under qemu, and compares a fit with this machine's. Apple's processors take
-# that SIMD path. Needs root, on Debian for x86-64.
+# that SIMD path. Needs rustup and root, on Debian for x86-64.
 set -euo pipefail
 target=aarch64-unknown-linux-gnu
 if ! command -v qemu-aarch64 >/dev/null || ! command -v aarch64-linux-gnu-g++ >/dev/null; then
   apt-get update && apt-get install -y qemu-user g++-aarch64-linux-gnu
 fi
-[ -d "$CACHE/rust-arm/lib/rustlib/$target" ] || tools/conda.sh "$CACHE/rust-arm" "rust>=1.88" "rust-std-$target"
+rustup target add $target
 
 core=(--release --locked --manifest-path src/rust/Cargo.toml -p spaceflow-core)
 on_arm() {
-  PATH=$CACHE/rust-arm/bin:$PATH CARGO_TARGET_DIR=$CARGO_TARGET_DIR-arm CXX=aarch64-linux-gnu-g++ \
+  CARGO_TARGET_DIR=$CARGO_TARGET_DIR-arm CXX=aarch64-linux-gnu-g++ \
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu" \
     cargo "$@" "${core[@]}" --target $target

@@ -19,7 +19,10 @@ run_example() {
   echo "Installed from $1, and ran the README's example."
 }
 
-env -u CARGO_TARGET_DIR CARGO_HOME="$scratch/cargo-home" CARGO_NET_OFFLINE=true \
+# As from RStudio: Rust is only where rustup put it, and not on the PATH.
+bare=$PATH
+[ ! -x "$HOME/.cargo/bin/cargo" ] || bare=$(tr : '\n' <<<"$PATH" | grep -vF "$HOME/.cargo/bin" | paste -sd:)
+env -u CARGO_TARGET_DIR PATH="$bare" CARGO_HOME="$scratch/cargo-home" CARGO_NET_OFFLINE=true \
   Rscript -e 'install.packages(Sys.getenv("TARBALL"), lib = "tarball", repos = NULL)'
 # This fails if the build wrote there.
 rmdir cargo-home

@@ -8,6 +8,6 @@ results <- function() {
 }
 
 here <- results()
-resources <- list(`cpus-per-task` = 8, mem = "16G", time = "1:00:00")
+resources <- list(mincpus = 8, mem = "16G", time = "1:00:00")
 future::plan(future.batchtools::batchtools_slurm, resources = resources)
 stopifnot(identical(results(), here))

@@ -2,16 +2,20 @@
 # Starts a Slurm cluster of one node, and runs plan.R on it. Run it through in-trixie.sh.
 set -euo pipefail
 if [ $$ != 1 ]; then
-  if ! command -v slurmctld >/dev/null; then
+  if [ ! -x /usr/sbin/slurmctld ]; then
+    PATH=$PATH:/usr/sbin
     apt-get update
     DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       slurmctld slurmd slurm-client munge iproute2 r-cran-future.batchtools
   fi
   # With a network of their own, the daemons have only the loopback. With their own processes, they end with this script.
-  exec unshare --net --uts --pid --fork --mount --mount-proc bash "$0"
+  exec unshare --net --uts --pid --fork bash "$0"
 fi
 
+PATH=$PATH:/usr/sbin
 ip link set lo up
+# Slurm finds no address to listen on while 127.0.0.1 is the only one.
+ip address add 127.0.0.2/8 dev lo
 hostname localhost
 folder=$(mktemp -d)
 export SLURM_CONF=$folder/slurm.conf

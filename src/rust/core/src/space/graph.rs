@@ -51,7 +51,9 @@ impl Layout {
             sample_graph(&self.points[sample.cells.clone()], settings, radius, progress)
         });
         let mut graph = Csr::empty(self.order.len());
-        for (part, sample) in parts.collect::<Result<Vec<_>>>()?.iter().zip(&self.samples) {
+        let parts: Vec<Csr> = parts.collect::<Result<_>>()?;
+        graph.entries.reserve_exact(parts.iter().map(|part| part.entries.len()).sum());
+        for (part, sample) in parts.into_iter().zip(&self.samples) {
             let shift = |entry: &Entry| Entry::new(entry.index() + sample.cells.start, 1.0);
             part.iter().for_each(|row| graph.push_row(row.iter().map(shift)));
         }
