@@ -39,7 +39,9 @@ stored_scenery.SpatialExperiment <- function(object, cells) {
     # Space Ranger's other images are not on the scale that is stored with them.
     own <- which(images$sample_id == sample & !images$image_id %in% c("detected", "aligned", "cytassist"))
     own <- own[which.max(images$scaleFactor[own])]
-    picture <- function() list(raster = SpatialExperiment::imgRaster(images$data[[own]]), scale = images$scaleFactor[own])
+    picture <- function() {
+      list(raster = SpatialExperiment::imgRaster(images$data[[own]]), scale = images$scaleFactor[own])
+    }
     list(microns = if (is_metric) 1, is_visium = is_visium || length(own) > 0, picture = if (length(own) > 0) picture)
   }
   source <- groups_of(object$sample_id[cells])

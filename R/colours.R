@@ -44,7 +44,11 @@ coloured_labels <- function(object, dataset, by, name, cols, context) {
 # The names that a column has, or once had, at each place of the palette.
 palette_order <- function(object, column, call) {
   clustering <- all_clusterings(object, call)[[column]]
-  if (!is.null(clustering)) colour_order(clustering) else if (!is_in_memory(object)) levels(cell_table(object)[[column]])
+  if (!is.null(clustering)) {
+    colour_order(clustering)
+  } else if (!is_in_memory(object)) {
+    levels(cell_table(object)[[column]])
+  }
 }
 
 # Each of the `names` has the colour of its place among the `known`, or after them.

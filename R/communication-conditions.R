@@ -9,7 +9,8 @@ untested_scores <- function(dataset, database, pairs, cells, groups, routes, tes
   score_stratum(dataset, database, pairs, cells, groups, routes, test, context)$signals
 }
 
-# A signal that is just significant in one condition and just not in another would look like a difference. So each of the
+# A signal that is just significant in one condition and just not in another would look like a difference. So each of
+# the
 # `signals` gets a row in every condition, with that condition's score and with one p-value for them all.
 in_every_condition <- function(signals, strata, routes, conditions, score) {
   region <- as.integer(strata$table[["within"]] %||% rep(1L, nrow(strata$table)))
@@ -34,8 +35,8 @@ in_every_condition <- function(signals, strata, routes, conditions, score) {
 # A signal is compared if it is seen in this share of the patients that have both its groups.
 min_signalling_share <- 0.25
 
-# A rare gene is missed more often in a shallow patient. So the `rows` of deeper patients are thinned, as if they had been
-# sequenced like the shallowest condition. Values with fractions are no molecules, and stay.
+# A rare gene is missed more often in a shallow patient. So the `rows` of deeper patients are thinned, as if they had
+# been sequenced like the shallowest condition. Values with fractions are no molecules, and stay.
 at_equal_depth <- function(dataset, rows, study) {
   totals <- dataset[["cell_totals"]] %||% unname(Matrix::colSums(dataset$counts))
   depths <- as.vector(tapply(totals, study$unit, mean))
@@ -76,7 +77,10 @@ measure_signalling <- function(dataset, database, groups, study, limits, context
   kept <- which(seen >= pmax(2, min_signalling_share * rowSums(!is.na(scores))))
   scores <- scores[kept, , drop = FALSE]
   route <- (kept - 1L) %/% length(pairs) + 1L
-  ends <- list(source = as_level((used - 1L) %/% count + 1L, groups), target = as_level((used - 1L) %% count + 1L, groups))
+  ends <- list(
+    source = as_level((used - 1L) %/% count + 1L, groups),
+    target = as_level((used - 1L) %% count + 1L, groups)
+  )
   pair <- take_rows(database$pairs, (kept - 1L) %% length(pairs) + 1L)
   # A tenth of the usual score, so that a patient without the signal is low and not infinitely so.
   logged <- log2(scores + 0.1 * rowMeans(scores, na.rm = TRUE))

@@ -68,8 +68,15 @@ MapCommunication <- function(object, db, ..., pairs = NULL, pathways = NULL, top
       i = "Ask for fewer {.arg pairs}, or lower {.arg top.n}."
     ))
   }
-  values <- min(as.numeric(length(dataset$cells)) * length(database$rows), if (is.null(dataset$shelves)) length(dataset$counts@x))
-  check_bytes(24 * values + length(dataset$cells) * (1400 + 32 * mapped), context, "Otherwise map fewer pairs, or fewer cells.")
+  values <- min(
+    as.numeric(length(dataset$cells)) * length(database$rows),
+    if (is.null(dataset$shelves)) length(dataset$counts@x)
+  )
+  check_bytes(
+    24 * values + length(dataset$cells) * (1400 + 32 * mapped),
+    context,
+    "Otherwise map fewer pairs, or fewer cells."
+  )
   map_communication(dataset, database, columns, list(range = range, strongest = top.n), context)
 }
 
@@ -98,7 +105,11 @@ map_communication <- function(dataset, database, columns, wanted, context) {
   genes[cofactor_roles] <- list(rep(list(integer()), length(tested)))
   used <- sort(unique(unlist(genes)))
   genes <- lapply(genes, lapply, match, used)
-  selection <- core_selection(only_genes(dataset, database$rows[used], context$call), seq_along(dataset$cells), database$rows[used])
+  selection <- core_selection(
+    only_genes(dataset, database$rows[used], context$call),
+    seq_along(dataset$cells),
+    database$rows[used]
+  )
   selection$samples <- as.integer(dataset$sample)
   wanted$contact_pairs <- which(needs_contact(database)[tested])
   wanted["columns"] <- list(if (!is.null(columns)) unname(lapply(columns, match, tested)))

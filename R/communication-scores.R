@@ -1,7 +1,7 @@
 # The scores and p-values of ligand-receptor pairs among one set of cells.
 
-# Gives the `tested` ones of the `pairs`, with whether each `is_scored` above zero, and the `signals` along `routes`, all
-# by number.
+# Gives the `tested` ones of the `pairs`, with whether each `is_scored` above zero, and the `signals` along `routes`,
+# all by number.
 score_stratum <- function(dataset, database, pairs, cells, groups, routes, test, context) {
   scored <- lapply(pairs_by_panel(dataset, database, pairs, cells), function(part) {
     score_pairs(dataset, database, part$pairs, part$cells, groups, routes, test, context)

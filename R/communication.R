@@ -36,8 +36,8 @@
 #' @param within `TRUE` for the fit's domains, the name of a column, a vector with a value per cell, or `NULL`. The
 #'   groups, usually cell types, are then scored within each of these regions in turn.
 #' @param split.by Name of a column, a vector with a value per cell, or `NULL`: conditions to score side by side. A
-#'   signal that is found in any of them gets a row in each, with scores on one scale and one `pval` for all. Whether the
-#'   scores differ is a question for [TestConditions()].
+#'   signal that is found in any of them gets a row in each, with scores on one scale and one `pval` for all. Whether
+#'   the scores differ is a question for [TestConditions()].
 #' @param test String. `"permutation"` is CellChat's test, which a difference in sequencing depth alone can pass.
 #'   `"adjusted"` also tests that ligand and receptor are raised once depth is allowed for. The larger p-value counts.
 #' @param n.permutations Whole number. The smallest p-value is `1 / (n.permutations + 1)`.
@@ -50,13 +50,13 @@
 #' @param coords The cells' positions, as for [RunSpaceFlow()]. `NULL` takes the fit's, or else the object's.
 #' @param seed Whole number. The result is the same on any number of threads, and R's own random numbers are not used.
 #' @returns A data frame, highest score first, with `source`, `target`, `interaction_name`, `pathway_name`, `ligand`,
-#'   `receptor`, `prob` (the score), `pval` (not adjusted), the database's `annotation`, and `reach`. `split` and `within`
-#'   come first if they were asked for. Its attributes are:
+#'   `receptor`, `prob` (the score), `pval` (not adjusted), the database's `annotation`, and `reach`. `split` and
+#'   `within` come first if they were asked for. Its attributes are:
 #'
 #' | Attribute | Holds |
 #' |---|---|
 #' | `pathways` | The sum of `prob` over each pathway's returned pairs, for each source and target |
-#' | `adjacency` | For each source and target: the cells in `contacts`, whether they are `adjacent` or `in.range`, and the reach |
+#' | `adjacency` | For each source and target: their `contacts`, `adjacent`, `in.range` and the reach |
 #' | `tested` | The pairs that were scored |
 #' | `coverage` | The number of pairs in the `database`, and of those that were `measured` |
 #' | `reason` | Why the table is empty, if it is |
@@ -154,9 +154,12 @@ find_communication <- function(dataset, database, groups, strata, routes, test, 
   borders <- routes[setdiff(names(routes), c("open", "has_cells"))]
   structure(
     signals,
-    pathways = pathway_sums(signals), adjacency = if (!is.null(routes$adjacent)) name_columns(borders, strata, groups, database),
+    pathways = pathway_sums(signals),
+    adjacency = if (!is.null(routes$adjacent)) name_columns(borders, strata, groups, database),
     tested = name_columns(stacked("tested")[c("stratum", "pair")], strata, groups, database),
-    coverage = database$coverage, pathway.names = database$pathways, reason = reason
+    coverage = database$coverage,
+    pathway.names = database$pathways,
+    reason = reason
   )
 }
 

@@ -99,10 +99,13 @@ check_replication <- function(units, context) {
   conditions <- levels(units$condition)
   sizes <- tabulate(units$condition, length(conditions))
   if (min(sizes) < 2) {
-    cli::cli_abort(c(
-      "Too few replicates: {.val {conditions[which.min(sizes)]}} has {min(sizes)}, and each condition needs at least 2.",
-      i = "Cells are not replicates. Name the patients as {.arg replicate.by}, or leave this condition out."
-    ), call = context$call)
+    cli::cli_abort(
+      c(
+        "Too few replicates: {.val {conditions[which.min(sizes)]}} has {min(sizes)}, and each needs at least 2.",
+        i = "Cells are not replicates. Name the patients as {.arg replicate.by}, or leave this condition out."
+      ),
+      call = context$call
+    )
   }
   for (condition in conditions[-1]) {
     compared <- units[units$condition %in% c(conditions[1], condition), ]

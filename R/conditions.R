@@ -16,11 +16,11 @@
 #'
 #' Shares add up to one, so when a large group shrinks, the others seem to grow.
 #'
-#' Contacts are those of [FindContacts()]. A group that merely grows changes either its number of contacts or their ratio
-#' to chance, so both must change, and the larger p-value counts.
+#' Contacts are those of [FindContacts()]. A group that merely grows changes either its number of contacts or their
+#' ratio to chance, so both must change, and the larger p-value counts.
 #'
-#' Signals are those of [FindCommunication()] with `average = "mean"`. Every measured pair is scored in every patient, on
-#' one scale, after deeply sequenced patients have been thinned to the depth of the shallowest condition.
+#' Signals are those of [FindCommunication()] with `average = "mean"`. Every measured pair is scored in every patient,
+#' on one scale, after deeply sequenced patients have been thinned to the depth of the shallowest condition.
 #'
 #' @inheritParams FindCommunication
 #' @inheritParams FindDomainMarkers

@@ -96,7 +96,11 @@ match_database <- function(database, dataset, orthologues, context) {
 
 # The database's `genes` under the names of their measured orthologues. A gene without one counts as unmeasured.
 in_other_species <- function(genes, orthologues, dataset, call) {
-  check(orthologues, rule("a data frame with two or more columns", function(x) is.data.frame(x) && ncol(x) > 1), call = call)
+  check(
+    orthologues,
+    rule("a data frame with two or more columns", function(x) is.data.frame(x) && ncol(x) > 1),
+    call = call
+  )
   columns <- lapply(orthologues, function(names) trimws(as.character(names)))
   known <- unique(unlist(genes, use.names = FALSE))
   symbols <- stats::setNames(dataset$symbols, dataset$genes)

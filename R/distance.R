@@ -8,8 +8,9 @@
 #'
 #' @inheritParams FindCommunication
 #' @param to Vector of one or more groups. Several are taken together as one region.
-#' @returns A numeric vector with a value for each cell of `object`, in the unit of the coordinates. It is negative inside
-#'   the region. It is `NA` for a cell without a label, and throughout a sample in which the region has no border.
+#' @returns A numeric vector with a value for each cell of `object`, in the unit of the coordinates. It is negative
+#'   inside the region. It is `NA` for a cell without a label, and throughout a sample in which the region has no
+#'   border.
 #' @seealso [FindPSMGenes()] finds the genes that change with the distance, and [PlotFeatures()] draws it.
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
@@ -49,5 +50,11 @@ gradient_title <- function(along, values, object, call) {
     return(if (is.null(column_owner(object, along, call))) along else "pSM")
   }
   to <- attr(along, "distance.to")
-  if (!is.null(to)) paste("Distance to", to) else if (all(values >= 0 & values <= 1, na.rm = TRUE)) "pSM" else "Distance"
+  if (!is.null(to)) {
+    paste("Distance to", to)
+  } else if (all(values >= 0 & values <= 1, na.rm = TRUE)) {
+    "pSM"
+  } else {
+    "Distance"
+  }
 }

@@ -60,7 +60,9 @@ EnrichGO <- function(markers, org.db, ..., ontology = c("BP", "MF", "CC"), marke
   check(key.type, optional(string()))
   context <- new_context(verbose = verbose)
   lists <- read_gene_lists(markers, call)
-  if (isTRUE(attr(lists, "is_unfiltered"))) say(context, "Taking every row of {.arg markers}: no column is named like {.field p_val_adj}.")
+  if (isTRUE(attr(lists, "is_unfiltered"))) {
+    say(context, "Taking every row of {.arg markers}: no column is named like {.field p_val_adj}.")
+  }
   symbols <- read_background(background, lists, markers, call)
   limit <- marker.p.adj %||% if (isTRUE(attr(lists, "is_markers"))) 0.01 else 0.05
   chosen <- if (is.null(top.n)) lists[which(lists$p_val_adj < limit), ] else top_rows(lists, lists$cluster, top.n)

@@ -114,7 +114,8 @@ viewer_files <- function(dataset, domains, format, title, call) {
 }
 
 # Visium's spots, Visium HD's bins and cells, and Xenium's cells. Each is followed by "-1" in its own section.
-barcode_pattern <- "^(?:.*?[^A-Za-z])??([ACGT]{16}|s_[0-9]{3}um_[0-9]+_[0-9]+|cellid_[0-9]+|[a-p]{8})[-.][0-9]+(?:[^0-9].*)?$"
+barcode_kinds <- c("[ACGT]{16}", "s_[0-9]{3}um_[0-9]+_[0-9]+", "cellid_[0-9]+", "[a-p]{8}")
+barcode_pattern <- sprintf("^(?:.*?[^A-Za-z])??(%s)[-.][0-9]+(?:[^0-9].*)?$", paste(barcode_kinds, collapse = "|"))
 
 original_barcodes <- function(names, sample) {
   if (all(grepl(barcode_pattern, names, perl = TRUE))) {

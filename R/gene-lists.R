@@ -6,8 +6,30 @@ gene_table_columns <- list(
   gene = c("gene", "feature", "genes", "symbol", "gene_symbol", "gene_name", "gene_id", "names"),
   group = c("cluster", "group", "domain"),
   p = c("p_val", "pvalue", "p.value", "pvals", "pval", "p_value", "p"),
-  adjusted = c("p_val_adj", "fdr", "padj", "adj.p.val", "pvals_adj", "qvalue", "q_value", "qval", "q", "p.adjust", "p_adj"),
-  effect = c("avg_log2fc", "effect", "logfc", "log2foldchange", "logfoldchanges", "avg_logfc", "log2fc", "lfc", "correlation")
+  adjusted = c(
+    "p_val_adj",
+    "fdr",
+    "padj",
+    "adj.p.val",
+    "pvals_adj",
+    "qvalue",
+    "q_value",
+    "qval",
+    "q",
+    "p.adjust",
+    "p_adj"
+  ),
+  effect = c(
+    "avg_log2fc",
+    "effect",
+    "logfc",
+    "log2foldchange",
+    "logfoldchanges",
+    "avg_logfc",
+    "log2fc",
+    "lfc",
+    "correlation"
+  )
 )
 
 read_gene_lists <- function(genes, call) {
@@ -52,9 +74,17 @@ read_gene_table <- function(table, call) {
     tested <- rep(tested, each = 2)
   }
   kept <- which(!is.na(gene) & !is.na(cluster) & (!is_markers | (columns$effect %||% 1) > 0))
-  kept <- kept[order((columns[["p"]] %||% adjusted)[kept], if (is_markers) kept else -abs(columns$effect %||% numeric(rows))[kept])]
+  kept <- kept[order(
+    (columns[["p"]] %||% adjusted)[kept],
+    if (is_markers) kept else -abs(columns$effect %||% numeric(rows))[kept]
+  )]
   lists <- data.frame(cluster = cluster[kept], gene = gene[kept], p_val_adj = adjusted[kept])
-  structure(lists, tested = unname(tested), is_markers = is_markers, is_unfiltered = all(adjusted %in% -Inf) && rows > 0)
+  structure(
+    lists,
+    tested = unname(tested),
+    is_markers = is_markers,
+    is_unfiltered = all(adjusted %in% -Inf) && rows > 0
+  )
 }
 
 # The genes of each group, if the table is the whole of a test and so its own background. Otherwise `NULL`.

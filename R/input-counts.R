@@ -79,7 +79,9 @@ require_counts <- function(dataset, context) {
       i = "Name the counts with {.arg assay}, {.arg layer} or {.arg counts}, or say what these are with {.arg values}."
     ), call = context$call)
   }
-  if (is.null(rownames(dataset$counts))) dataset$genes <- dataset$symbols <- paste0("row", seq_len(nrow(dataset$counts)))
+  if (is.null(rownames(dataset$counts))) {
+    dataset$genes <- dataset$symbols <- paste0("row", seq_len(nrow(dataset$counts)))
+  }
   dataset
 }
 

@@ -12,7 +12,8 @@ read_scenery <- function(object, dataset) {
   cells <- split(seq_along(dataset$cells), dataset$sample)
   sources <- own$sources[as.integer(own$source)[vapply(cells, `[`, 0L, 1)]]
   scenery$microns <- unlist(Map(function(source, cells) {
-    source$microns %||% grid_microns(dataset$coords[cells, , drop = FALSE], dataset$lookup$names[dataset$cells[cells[1]]], source)
+    source$microns %||%
+      grid_microns(dataset$coords[cells, , drop = FALSE], dataset$lookup$names[dataset$cells[cells[1]]], source)
   }, sources, cells), use.names = FALSE)
   scenery$pictures <- unname(lapply(sources, `[[`, "picture"))
   scenery$is_transposed <- isTRUE(sources[[1]]$is_transposed)
@@ -36,7 +37,9 @@ grid_microns <- function(coords, cell, source) {
 # The dataset at the container's own coordinates, which are those that its images go with.
 on_own_coordinates <- function(object, dataset) {
   own <- stored_scenery(object, dataset$cells)
-  if (!is.null(own) && !anyNA(own$coords)) dataset[c("coords", "y_down")] <- list(unname(own$coords[, 1:2]) + 0, own$y_down)
+  if (!is.null(own) && !anyNA(own$coords)) {
+    dataset[c("coords", "y_down")] <- list(unname(own$coords[, 1:2]) + 0, own$y_down)
+  }
   dataset
 }
 

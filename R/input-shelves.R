@@ -1,8 +1,8 @@
 # Counts on disk that are too many to load, for the steps that go gene by gene.
 #
 # One pass over the cells sorts their values onto shelves: temporary files that each hold some of the genes. A step then
-# works on one shelf at a time, as a matrix of the usual shape in which the other genes are zero. The shelves are removed
-# when the user's call ends.
+# works on one shelf at a time, as a matrix of the usual shape in which the other genes are zero. The shelves are
+# removed when the user's call ends.
 
 # The values of a shelf. Counts with no more than this in all are simply loaded.
 shelf_values <- 2.5e7
@@ -81,7 +81,13 @@ only_genes <- function(dataset, rows, call) {
         cells <- rep.int(seq_along(part$sizes), part$sizes)[kept]
         part <- list(i = part$i[kept], x = part$x[kept], sizes = tabulate(cells, length(part$sizes)))
       }
-      methods::new("dgCMatrix", i = part$i, x = part$x, p = c(0L, cumsum(part$sizes)), Dim = c(shape[1], length(part$sizes)))
+      methods::new(
+        "dgCMatrix",
+        i = part$i,
+        x = part$x,
+        p = c(0L, cumsum(part$sizes)),
+        Dim = c(shape[1], length(part$sizes))
+      )
     }), call)
   }
   nothing <- function() Matrix::sparseMatrix(integer(), integer(), x = numeric(), dims = shape)
@@ -93,8 +99,8 @@ only_genes <- function(dataset, rows, call) {
   dataset
 }
 
-# `step(dataset, rows)` gives a matrix or a table with a row for each of the genes, or a list of such matrices. It is run
-# on each shelf of these `rows`, and its results are joined.
+# `step(dataset, rows)` gives a matrix or a table with a row for each of the genes, or a list of such matrices. It is
+# run on each shelf of these `rows`, and its results are joined.
 over_genes <- function(dataset, rows, step, call) {
   if (is.null(dataset$shelves)) {
     return(step(dataset, rows))

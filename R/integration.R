@@ -31,7 +31,12 @@ record_integration <- function(context, integration, batch, is_prediction = FALS
     code[] <- "no_batch_effect"
     text[] <- "Matches the other batches as it is, and was not corrected."
   }
-  record_finding(context, code, text, if (nlevels(batch) > 1 || is.na(context$sample)) levels(batch) else context$sample)
+  record_finding(
+    context,
+    code,
+    text,
+    if (nlevels(batch) > 1 || is.na(context$sample)) levels(batch) else context$sample
+  )
   if (!is.null(integration$conditions) && any(family > 0)) record_conditions(context, integration$conditions$kept)
 }
 

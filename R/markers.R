@@ -112,7 +112,9 @@ find_markers <- function(dataset, groups, parts, test, limits, context) {
   genes <- dataset$tested
   tests <- do.call(Map, c(cbind, lapply(parts, function(part) {
     present <- drop_unused(groups[part$cells])
-    tests_of <- function(dataset, genes) marker_tests(core_selection(dataset, part$cells, genes), present, test, context)
+    tests_of <- function(dataset, genes) {
+      marker_tests(core_selection(dataset, part$cells, genes), present, test, context)
+    }
     own <- over_genes(dataset, genes, tests_of, context$call)
     columns <- match(levels(groups)[part$tested], levels(present))
     if (identical(columns, seq_len(nlevels(present)))) own else lapply(own, function(all) all[, columns, drop = FALSE])

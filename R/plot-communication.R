@@ -4,7 +4,7 @@
 #'
 #' | `type` | Shows |
 #' |---|---|
-#' | `"tissue"` | Arrows on the tissue, each across a place where its sender meets its receiver. A loop stays in a group |
+#' | `"tissue"` | Arrows on the tissue, each where its sender meets its receiver. A loop stays in a group |
 #' | `"circle"` | The groups in a ring, with an arrow from each sender to each receiver |
 #' | `"heatmap"` | Senders against receivers |
 #' | `"bubble"` | Each ligand-receptor pair, with any conditions side by side |
@@ -19,7 +19,8 @@
 #' @param type String: one of those in the table below. Maps are always drawn on the tissue.
 #' @param source,target Vectors of the sending and the receiving groups to show. `NULL` shows all.
 #' @param pathway,pairs Character vectors of the pathways and of the pairs to show. `NULL` shows all.
-#' @param top.n Whole number: the most arrows, pairs or maps to show. The strongest are taken. `NULL` takes 25, or 6 maps.
+#' @param top.n Whole number: the most arrows, pairs or maps to show. The strongest are taken. `NULL` takes 25, or 6
+#'   maps.
 #' @returns A ggplot. If no signal is left, the plot says so.
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
@@ -40,7 +41,9 @@ PlotCommunication <- function(object, communication, type = c("tissue", "bubble"
   check(top.n, optional(whole_number(1)))
   view <- tissue_view(samples, pt.size, ncol, flip.y, ...)
   fit <- if (!missing(object)) optional_fit(object, reduction, call)
-  read_scene <- function() tissue_scene(object, read_places(object, fit, coords, sample.by, assay, context), view, context)
+  read_scene <- function() {
+    tissue_scene(object, read_places(object, fit, coords, sample.by, assay, context), view, context)
+  }
   if (is_signal_map(communication)) {
     return(signal_maps(read_scene(), communication$scores, c(pairs, pathway), top.n %||% 6, fit, context))
   }
@@ -57,7 +60,10 @@ PlotCommunication <- function(object, communication, type = c("tissue", "bubble"
   }
   signals <- choose_signals(communication, source, target, pathway, pairs, call)
   if (nrow(signals) == 0) {
-    return(empty_plot(paste(c("No significant communication", strwrap(attr(communication, "reason"), 60)), collapse = "\n")))
+    return(empty_plot(paste(
+      c("No significant communication", strwrap(attr(communication, "reason"), 60)),
+      collapse = "\n"
+    )))
   }
   parts <- intersect(c("split", "within"), names(signals))
   links <- sum_rows(signals, c(parts, "source", "target"))
@@ -72,7 +78,11 @@ PlotCommunication <- function(object, communication, type = c("tissue", "bubble"
       named <- union(as.character(signals$source), as.character(signals$target))
       groups <- result_groups(object, scene$dataset, fit, communication, "communication", named, group.by, context)
       strata <- result_strata(scene$dataset, communication, parts, context)
-      strongest$stratum <- if (length(parts) > 0) match(row_keys(strongest, parts), row_keys(strata$table, parts)) else 1L
+      strongest$stratum <- if (length(parts) > 0) {
+        match(row_keys(strongest, parts), row_keys(strata$table, parts))
+      } else {
+        1L
+      }
       signals_on_tissue(scene, groups, strata$of_cell, strongest, attr(communication, "range"), context)
     }
   )

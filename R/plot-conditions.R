@@ -107,7 +107,10 @@ volcano_plot <- function(result, top.n, max.p.adj) {
     ggplot2::geom_point(ggplot2::aes(colour = .data$change), size = 1) +
     ggplot2::geom_text(ggplot2::aes(label = .data$label), named, size = 2.8, vjust = -0.6, check_overlap = TRUE) +
     (if (length(panels) > 0) ggplot2::facet_wrap(ggplot2::vars(!!!rlang::syms(panels)))) +
-    ggplot2::scale_colour_manual(NULL, values = c(higher = "#D55E00", lower = "#0072B2", `not significant` = "grey75")) +
+    ggplot2::scale_colour_manual(
+      NULL,
+      values = c(higher = "#D55E00", lower = "#0072B2", `not significant` = "grey75")
+    ) +
     ggplot2::scale_x_continuous(paste("log2 change against", result$reference[1]), expand = ggplot2::expansion(0.15)) +
     ggplot2::scale_y_continuous("-log10 p", expand = ggplot2::expansion(c(0.02, 0.12))) +
     ggplot2::theme_bw(base_size = 11)

@@ -60,16 +60,35 @@ PlotComposition <- function(object, fill.by = NULL, group.by = NULL, ..., split.
   fill <- coloured_labels(object, dataset, fill.by, "fill.by", cols, context)
   is_domains <- identical(fill.by, fit$columns[["domain"]])
   is_by_sample <- is.null(group.by) && (is.null(fit) || is_domains)
-  bars <- if (is_by_sample) dataset$sample else cell_labels(dataset, group.by %||% fit$columns[["domain"]], "group.by", context)
-  panels <- if (is.null(split.by)) one_group("", length(bars)) else cell_labels(dataset, split.by, "split.by", context, 100)
+  bars <- if (is_by_sample) {
+    dataset$sample
+  } else {
+    cell_labels(dataset, group.by %||% fit$columns[["domain"]], "group.by", context)
+  }
+  panels <- if (is.null(split.by)) {
+    one_group("", length(bars))
+  } else {
+    cell_labels(dataset, split.by, "split.by", context, 100)
+  }
   table <- as.data.frame(table(part = fill, group = bars, split = panels), responseName = "cells")
   table <- table[table$cells > 0, ]
   table$share <- table$cells / stats::ave(table$cells, table$group, table$split, FUN = sum)
   ggplot2::ggplot(table, ggplot2::aes(.data$group, .data[[if (proportions) "share" else "cells"]], fill = .data$part)) +
     ggplot2::geom_col(width = 0.85) +
     (if (!is.null(split.by)) ggplot2::facet_grid(~split, scales = "free_x", space = "free_x")) +
-    group_scale(fill, if (is_domains) "Domain" else if (rlang::is_string(fill.by)) fill.by, aesthetics = "fill") +
-    ggplot2::scale_y_continuous(if (proportions) "Share of cells" else "Cells", expand = ggplot2::expansion(c(0, 0.02))) +
+    group_scale(
+      fill,
+      if (is_domains) {
+        "Domain"
+      } else if (rlang::is_string(fill.by)) {
+        fill.by
+      },
+      aesthetics = "fill"
+    ) +
+    ggplot2::scale_y_continuous(
+      if (proportions) "Share of cells" else "Cells",
+      expand = ggplot2::expansion(c(0, 0.02))
+    ) +
     table_theme() +
     ggplot2::theme(axis.title.y = ggplot2::element_text(angle = 90), panel.grid.major.x = ggplot2::element_blank())
 }

@@ -80,7 +80,8 @@ PlotDomains <- function(object, group.by = NULL, reduction = NULL, samples = NUL
 # Whole numbers that repeat are taken for the numbers of clusters.
 is_continuous <- function(values) {
   distinct <- if (is.numeric(values)) unique(values[!is.na(values)])
-  is.numeric(values) && (length(distinct) == 0 || any(distinct != round(distinct)) || length(distinct) > min(100, length(values) / 5))
+  is.numeric(values) &&
+    (length(distinct) == 0 || any(distinct != round(distinct)) || length(distinct) > min(100, length(values) / 5))
 }
 
 read_confidence <- function(object, dataset, column, call) {

@@ -25,12 +25,17 @@ PlotFeatures <- function(object, features, ..., limits = NULL, shared = NULL, sa
                          ncol = NULL, flip.y = FALSE, counts = NULL, coords = NULL, sample.by = NULL, assay = NULL,
                          layer = NULL, values = "auto", reduction = NULL) {
   rlang::check_required(features)
-  check(limits, optional(rule("two rising numbers", function(x) is.numeric(x) && length(x) == 2 && isTRUE(x[1] < x[2]))))
+  check(
+    limits,
+    optional(rule("two rising numbers", function(x) is.numeric(x) && length(x) == 2 && isTRUE(x[1] < x[2])))
+  )
   check(shared, optional(flag()))
   context <- new_context()
   view <- tissue_view(samples, pt.size, ncol, flip.y, ...)
   fit <- optional_fit(object, reduction, context$call)
-  is_gene <- if (is.character(features)) !features %in% colnames(read_dataset(object, NULL, context, fit)$lookup$metadata)
+  is_gene <- if (is.character(features)) {
+    !features %in% colnames(read_dataset(object, NULL, context, fit)$lookup$metadata)
+  }
   dataset <- read_dataset(
     object, c(if (any(is_gene)) "counts", "coords", "samples"), context, fit,
     counts = counts, coords = coords, sample.by = sample.by, assay = assay, layer = layer, values = values
@@ -73,7 +78,10 @@ read_features <- function(dataset, features, is_gene, context, name = "features"
   columns <- lapply(features[!is_gene %||% FALSE], cell_values, dataset$lookup, name, call)
   is_number <- vapply(columns, is.numeric, NA)
   if (!all(is_number)) {
-    cli::cli_abort(c("{.val {names(columns)[!is_number]}} holds no numbers.", i = "Draw labels with {.fn PlotDomains}."), call = call)
+    cli::cli_abort(
+      c("{.val {names(columns)[!is_number]}} holds no numbers.", i = "Draw labels with {.fn PlotDomains}."),
+      call = call
+    )
   }
   numbers <- cbind(if (any(is_gene)) as.matrix(genes), do.call(cbind, columns))
   if (ncol(numbers) == length(is_gene)) numbers[, order(order(!is_gene)), drop = FALSE] else numbers
@@ -107,9 +115,15 @@ draw_numbers <- function(scene, numbers, fit, context, title = NULL, limits = NU
   points <- take_rows(cells, rep(seq_len(nrow(cells)), features))
   points$value <- as.vector(numbers)
   points$feature <- new_factor(rep(seq_len(features), each = nrow(cells)), names)
-  domains <- function() cell_labels(scene$dataset, default_column(fit, "domain", "outline", context$call), "outline", context)
+  domains <- function() {
+    cell_labels(scene$dataset, default_column(fit, "domain", "outline", context$call), "outline", context)
+  }
   has_strips <- features > 1 || !is.null(title)
-  facets <- if (nrow(scene$panels) > 1) ggplot2::facet_grid(panel ~ feature) else ggplot2::facet_wrap(~feature, ncol = scene$view$ncol)
+  facets <- if (nrow(scene$panels) > 1) {
+    ggplot2::facet_grid(panel ~ feature)
+  } else {
+    ggplot2::facet_wrap(~feature, ncol = scene$view$ncol)
+  }
   draw_tissue(scene, points, outlines = asked_outlines(scene, domains, context)) +
     (if (has_strips) facets) +
     number_scale(points$value, title %||% if (!has_strips) names, limits, is_relative, colours)
@@ -129,10 +143,21 @@ number_scale <- function(values, title, limits, is_relative, colours) {
   signed <- c("#08306B", "#6BAED6", "grey94", "#FB8A5A", "#67000D")
   zero <- -limits[1] / diff(limits)
   ggplot2::scale_colour_gradientn(
-    name = title, limits = limits, oob = squish, na.value = "grey75",
-    colours = colours %||% if (has_signs) signed else if (is_sparse(values)) warm_colours else grDevices::hcl.colors(16),
+    name = title,
+    limits = limits,
+    oob = squish,
+    na.value = "grey75",
+    colours = colours %||%
+      if (has_signs) {
+        signed
+      } else if (is_sparse(values)) {
+        warm_colours
+      } else {
+        grDevices::hcl.colors(16)
+      },
     values = if (has_signs && is.null(colours)) c(0, zero / 2, zero, (1 + zero) / 2, 1),
-    breaks = if (is_relative) limits else ggplot2::waiver(), labels = if (is_relative) c("Low", "High") else ggplot2::waiver()
+    breaks = if (is_relative) limits else ggplot2::waiver(),
+    labels = if (is_relative) c("Low", "High") else ggplot2::waiver()
   )
 }
 

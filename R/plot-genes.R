@@ -5,7 +5,10 @@ logged_genes <- function(dataset, genes, name, context) {
   rows_of <- function(dataset) find_genes(genes, dataset, name, context$call)
   dataset <- load_counts(dataset, context, rows_of)
   rows <- rows_of(dataset)
-  `dimnames<-`(logged_rows(only_genes(dataset, rows, context$call), rows), list(NULL, make.unique(dataset$symbols[rows])))
+  `dimnames<-`(
+    logged_rows(only_genes(dataset, rows, context$call), rows),
+    list(NULL, make.unique(dataset$symbols[rows]))
+  )
 }
 
 # The same of some `rows` of loaded counts.

@@ -49,7 +49,9 @@ outline_layer <- function(scene, labels, context, is_coloured = FALSE) {
   found <- find_patches(scene$dataset, labels, min_outlined_cells, context)
   corners <- found$outlines
   corners[c("sample", "value")] <- take_rows(found$patches[c("sample", "group")], as.integer(corners$patch))
-  corners$line <- cumsum(c(TRUE, diff(as.integer(corners$patch)) != 0 | diff(corners$ring) != 0))[seq_len(nrow(corners))]
+  corners$line <- cumsum(c(TRUE, diff(as.integer(corners$patch)) != 0 | diff(corners$ring) != 0))[seq_len(nrow(
+    corners
+  ))]
   closed <- c(seq_len(nrow(corners)), which(!duplicated(corners$line)))
   corners <- in_each_panel(place_in_frames(take_rows(corners, closed), scene$frames), scene)
   width <- if (nrow(scene$cells) > max_vector_cells) 0.15 else 0.4

@@ -20,16 +20,25 @@ bubble_plot <- function(signals, parts, top.n) {
   )
   # Conditions share one p-value, so there the size shows the score too.
   size <- if (is_split) signals$prob else -log10(signals$pval)
-  ggplot2::ggplot(cbind(signals, size), ggplot2::aes(.data[[if (is_split) "split" else "target"]], .data$interaction_name)) +
+  ggplot2::ggplot(
+    cbind(signals, size),
+    ggplot2::aes(.data[[if (is_split) "split" else "target"]], .data$interaction_name)
+  ) +
     ggplot2::geom_point(ggplot2::aes(colour = .data$prob, size = .data$size)) +
     ggplot2::facet_grid(cols = ggplot2::vars(!!!rlang::syms(panels)), scales = "free_x", space = "free_x") +
     ggplot2::scale_y_discrete(limits = rev(pairs)) +
     ggplot2::scale_colour_viridis_c("Score", option = "rocket", direction = -1, begin = 0.1, end = 0.85) +
-    ggplot2::scale_size_area("-log10 p", max_size = 4, labels = function(p) signif(p, 2), guide = if (is_split) "none" else "legend") +
+    ggplot2::scale_size_area(
+      "-log10 p",
+      max_size = 4,
+      labels = function(p) signif(p, 2),
+      guide = if (is_split) "none" else "legend"
+    ) +
     ggplot2::labs(caption = paste(caption, collapse = ". ")) +
     table_theme() +
     ggplot2::theme(
-      strip.text.x = ggplot2::element_text(angle = 90, hjust = 0), panel.spacing = grid::unit(2, "pt"),
+      strip.text.x = ggplot2::element_text(angle = 90, hjust = 0),
+      panel.spacing = grid::unit(2, "pt"),
       axis.text.x = ggplot2::element_text(angle = 90, hjust = 1, vjust = 0.5)
     )
 }
@@ -98,13 +107,20 @@ signals_on_tissue <- function(scene, groups, strata, links, range, context) {
   unplaced <- sum(!row_keys(links, route_columns) %in% row_keys(arrows, route_columns))
   pale_tissue(scene, groups, context) +
     link_layer(arrows[!is_loop, ], colour = "grey10", curvature = 0.25, arrow = arrow_head()) +
-    ggplot2::geom_path(ggplot2::aes(group = .data$line, linewidth = .data$weight), loops, colour = "grey10", arrow = arrow_head()) +
+    ggplot2::geom_path(
+      ggplot2::aes(group = .data$line, linewidth = .data$weight),
+      loops,
+      colour = "grey10",
+      arrow = arrow_head()
+    ) +
     node_layers(arrows, 2.5) +
     link_widths("Summed\nscore") +
-    ggplot2::labs(caption = paste0(
-      "An arrow crosses one place where the two groups meet.\nIts dot has the sender's colour",
-      if (unplaced > 0) paste0("\nNot drawn: ", unplaced, " between groups that do not meet here")
-    ))
+    ggplot2::labs(
+      caption = paste0(
+        "An arrow crosses one place where the two groups meet.\nIts dot has the sender's colour",
+        if (unplaced > 0) paste0("\nNot drawn: ", unplaced, " between groups that do not meet here")
+      )
+    )
 }
 
 # The ends of each arrow. It passes through its receiving cell, from the sender's side to the receiver's.

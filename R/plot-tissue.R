@@ -2,9 +2,9 @@
 # panels under a view; and `draw_tissue()` makes a ggplot of some cells of a scene.
 
 # The arguments are those of `PlotDomains()`.
-tissue_view <- function(samples = NULL, pt.size = NULL, ncol = NULL, flip.y = FALSE, ..., image = FALSE, outline = FALSE,
-                        split.by = NULL, zoom = NULL, alpha = NULL, scale.bar = TRUE, microns = NULL, same.scale = NULL,
-                        call = rlang::caller_env()) {
+tissue_view <- function(samples = NULL, pt.size = NULL, ncol = NULL, flip.y = FALSE, ..., image = FALSE,
+                        outline = FALSE, split.by = NULL, zoom = NULL, alpha = NULL, scale.bar = TRUE, microns = NULL,
+                        same.scale = NULL, call = rlang::caller_env()) {
   rlang::check_dots_empty(call = call)
   check(pt.size, optional(positive_number()), call = call)
   check(ncol, optional(whole_number(1)), call = call)
@@ -31,7 +31,9 @@ tissue_scene <- function(object, dataset, view, context) {
   cells$panel <- panel_factor(dataset$sample, split, chosen_samples(view$samples, dataset$sample, call))
   box <- if (scenery$is_transposed) view$zoom[c(3, 4, 1, 2)] else view$zoom
   is_shown <- !is.na(cells$panel)
-  if (!is.null(box)) is_shown <- is_shown & cells$x >= box[1] & cells$x <= box[2] & cells$y >= box[3] & cells$y <= box[4]
+  if (!is.null(box)) {
+    is_shown <- is_shown & cells$x >= box[1] & cells$x <= box[2] & cells$y >= box[3] & cells$y <= box[4]
+  }
   if (!any(is_shown)) {
     ends <- signif(unlist(lapply(swap_axes(cells, scenery$is_transposed)[c("x", "y")], range)), 4)
     cli::cli_abort(c("No cell lies within {.arg zoom}.", i = "The cells lie within c({toString(ends)})."), call = call)
@@ -44,8 +46,13 @@ tissue_scene <- function(object, dataset, view, context) {
   cells <- place_in_frames(cells, frames)
   cells$spacing <- frames$spacing[cells$sample] / frames$side[cells$sample]
   list(
-    dataset = dataset, view = view, cells = cells, frames = frames, panels = take_rows(cells[c("panel", "sample")], first),
-    pictures = if (view$image) load_pictures(scenery$pictures, unique(cells$sample), call), box = box
+    dataset = dataset,
+    view = view,
+    cells = cells,
+    frames = frames,
+    panels = take_rows(cells[c("panel", "sample")], first),
+    pictures = if (view$image) load_pictures(scenery$pictures, unique(cells$sample), call),
+    box = box
   )
 }
 

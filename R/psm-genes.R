@@ -61,7 +61,10 @@ find_psm_genes <- function(dataset, psm, parts, test, min.pct, max.p.adj, contex
   tables <- lapply(common, function(table) table[which(table$p_val_adj <= max.p.adj), ])
   table <- unname_rows(do.call(rbind, unname(tables)))
   if (rlang::is_named(parts)) table$sample <- new_factor(rep(seq_along(parts), vapply(tables, nrow, 0L)), names(parts))
-  structure(table, background = stats::setNames(dataset$symbols, dataset$genes)[dataset$genes %in% bind_rows(common)$gene])
+  structure(
+    table,
+    background = stats::setNames(dataset$symbols, dataset$genes)[dataset$genes %in% bind_rows(common)$gene]
+  )
 }
 
 # Every detected gene, strongest first.
@@ -69,7 +72,10 @@ correlate_genes <- function(dataset, cells, psm, test, context) {
   found <- over_genes(dataset, dataset$tested, function(dataset, genes) {
     selection <- core_selection(dataset, cells, genes)
     check_test_memory(selection, psm_stretches, context)
-    cbind((if (test == "score") trend_tests else spearman_tests)(selection, psm[cells], context), cells = measured_cells(selection))
+    cbind(
+      (if (test == "score") trend_tests else spearman_tests)(selection, psm[cells], context),
+      cells = measured_cells(selection)
+    )
   }, context$call)
   rows <- which(found$detected > 0)
   found <- take_rows(found, rows)

@@ -1,7 +1,7 @@
 #' Compute the pseudo-spatiotemporal map again, without training
 #'
-#' Orders the cells of an earlier fit by diffusion pseudotime from a root. Use it to start the map where biology does, as
-#' in the crypts of a gut or the germinal zone of a cortex. The domains are left as they are. After a fit
+#' Orders the cells of an earlier fit by diffusion pseudotime from a root. Use it to start the map where biology does,
+#' as in the crypts of a gut or the germinal zone of a cortex. The domains are left as they are. After a fit
 #' with `joint = FALSE`, a root orders its own sample, and the other samples keep their pSM.
 #'
 #' @inheritParams FindDomains

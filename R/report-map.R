@@ -25,7 +25,14 @@ report_map <- function(object, dataset, domains, numbers, markers, microns, cont
   samples <- lapply(used, function(sample) {
     picture <- scenery$pictures[sample][[1]]
     coords <- dataset$coords[by_sample[[sample]], , drop = FALSE]
-    map_sample(levels(dataset$sample)[sample], coords, dataset$y_down, microns[sample], if (!is.null(picture)) picture(), side)
+    map_sample(
+      levels(dataset$sample)[sample],
+      coords,
+      dataset$y_down,
+      microns[sample],
+      if (!is.null(picture)) picture(),
+      side
+    )
   })
   raised <- if (!is.null(markers)) raised_markers(markers, context$call)
   titles <- c(psm = "pSM", confidence = "Confidence")
@@ -44,8 +51,13 @@ map_sample <- function(name, coords, y_down, microns, picture, side) {
   y <- if (y_down) coords[, 2] else -coords[, 2]
   step <- longer_side(x, y) / 65535
   sample <- list(
-    name = name, cells = length(x), x = packed(round((x - min(x)) / step), 2), y = packed(round((y - min(y)) / step), 2),
-    width = diff(range(x)) / step, height = diff(range(y)) / step, spacing = max(cell_spacing(x, y) / step, 1, na.rm = TRUE)
+    name = name,
+    cells = length(x),
+    x = packed(round((x - min(x)) / step), 2),
+    y = packed(round((y - min(y)) / step), 2),
+    width = diff(range(x)) / step,
+    height = diff(range(y)) / step,
+    spacing = max(cell_spacing(x, y) / step, 1, na.rm = TRUE)
   )
   if (!is.na(microns)) sample$microns <- microns * step
   if (!is.null(picture)) {
@@ -86,7 +98,10 @@ marker_layers <- function(dataset, cells, markers, context) {
   }
   rank <- stats::ave(seq_len(nrow(markers)), markers$cluster, FUN = seq_along)
   top <- markers[order(rank), ][sort(rank) <= 5, ]
-  top <- utils::head(top[!duplicated(top$gene) & top$gene %in% dataset$genes, ], min(150, max_map_values / length(cells)))
+  top <- utils::head(
+    top[!duplicated(top$gene) & top$gene %in% dataset$genes, ],
+    min(150, max_map_values / length(cells))
+  )
   top <- top[order(top$cluster), ]
   rows <- match(top$gene, dataset$genes)
   values <- logged_rows(only_genes(dataset, rows, context$call), rows)
@@ -105,11 +120,14 @@ map_section <- function(map) {
   tags$section(
     tags$h2("Map"),
     tags$p("Drag to move, and scroll or use the buttons to zoom. Click a domain to see what it holds."),
-    if (map$shown < map$total) tags$p(sprintf("The map is thinned: it shows %s of the %s cells.", big(map$shown), big(map$total))),
+    if (map$shown < map$total) {
+      tags$p(sprintf("The map is thinned: it shows %s of the %s cells.", big(map$shown), big(map$total)))
+    },
     tags$div(
       class = "controls", choice("Sample", "sample"), choice("Colour by", "layer"),
       tags$label("Opacity", tags$input(id = "opacity", type = "range", min = 0, max = 1, step = 0.05, value = 1)),
-      tags$button(id = "zoom-in", "+", `aria-label` = "Zoom in"), tags$button(id = "zoom-out", "\u2212", `aria-label` = "Zoom out"),
+      tags$button(id = "zoom-in", "+", `aria-label` = "Zoom in"),
+      tags$button(id = "zoom-out", "\u2212", `aria-label` = "Zoom out"),
       tags$button(id = "whole", "Show all")
     ),
     tags$div(

@@ -2,8 +2,8 @@
 
 summary_section <- function(title, dataset, domains) {
   counts <- cli::pluralize(
-    "{big(length(domains))} cells or spots, in {nlevels(dataset$sample)} sample{?s} and {nlevels(domains)} domain{?s}. ",
-    "A domain is a region with its own mix of cells and genes."
+    "{big(length(domains))} cells or spots, in {nlevels(dataset$sample)} sample{?s} ",
+    "and {nlevels(domains)} domain{?s}. A domain is a region with its own mix of cells and genes."
   )
   htmltools::tags$header(htmltools::tags$h1(title), htmltools::tags$p(as.character(counts)))
 }
@@ -14,7 +14,10 @@ diagnostics_section <- function(diagnostics) {
   listed <- function(rows) {
     samples <- split(diagnostics$sample[rows], factor(diagnostics$message[rows], unique(diagnostics$message[rows])))
     tags$ul(unname(Map(function(text, samples) {
-      tags$li(if (!anyNA(samples)) tags$b(paste0(toString(samples, width = 200), ":")), gsub("`", "", text, fixed = TRUE))
+      tags$li(
+        if (!anyNA(samples)) tags$b(paste0(toString(samples, width = 200), ":")),
+        gsub("`", "", text, fixed = TRUE)
+      )
     }, names(samples), samples)))
   }
   is_warning <- diagnostics$level == "warning"
@@ -23,10 +26,17 @@ diagnostics_section <- function(diagnostics) {
     if (any(is_warning)) {
       tags$div(class = "warnings", tags$p("These findings put the result in doubt:"), listed(which(is_warning)))
     } else {
-      tags$p(class = "clear", if (nrow(diagnostics) > 0) "The analysis gave no warning." else "These labels were not checked.")
+      tags$p(
+        class = "clear",
+        if (nrow(diagnostics) > 0) "The analysis gave no warning." else "These labels were not checked."
+      )
     },
     if (any(!is_warning)) {
-      tags$details(open = if (sum(!is_warning) <= 12) NA, tags$summary("What was assumed, and what was found"), listed(which(!is_warning)))
+      tags$details(
+        open = if (sum(!is_warning) <= 12) NA,
+        tags$summary("What was assumed, and what was found"),
+        listed(which(!is_warning))
+      )
     }
   )
 }
@@ -52,7 +62,11 @@ report_table <- function(table, name, headers = plain_headers[names(plain_header
     return(tags$p("Nothing was found."))
   }
   if (rows > max_table_rows) {
-    rank <- stats::ave(seq_len(rows), table[[c(intersect(c("cluster", "condition"), names(table)), names(table))[1]]], FUN = seq_along)
+    rank <- stats::ave(
+      seq_len(rows),
+      table[[c(intersect(c("cluster", "condition"), names(table)), names(table))[1]]],
+      FUN = seq_along
+    )
     table <- take_rows(table, sort(utils::head(order(rank), max_table_rows)))
   }
   shown <- list2DF(as.list(table[names(headers)]))
@@ -87,10 +101,14 @@ result_sections <- function(object, domains, samples, results) {
   htmltools::tagList(
     section("Domains", "The size of each domain, over all samples.", report_table(sizes, "domains", headers)),
     if (!is.null(results$markers)) {
-      section("Markers", paste(
-        "Genes that are higher in a domain than in the rest of its samples. The domains were found from the same genes,",
-        "so read the p-values as a ranking."
-      ), report_table(results$markers, "markers"))
+      section(
+        "Markers",
+        paste(
+          "Genes that are higher in a domain than in the rest of its samples.",
+          "The domains were found from the same genes, so read the p-values as a ranking."
+        ),
+        report_table(results$markers, "markers")
+      )
     },
     if (!is.null(results$go)) {
       section(
@@ -104,15 +122,18 @@ result_sections <- function(object, domains, samples, results) {
         return(section("Signalling, cell by cell", text, report_table(signals$pairs, "signal-maps")))
       }
       section(
-        "Signalling", "Ligands and receptors that are expressed within reach of each other. That suggests a signal, and does not prove one.",
-        report_figure(PlotCommunication(object, signals, "circle"), "Senders and receivers"), report_table(signals, "signals")
+        "Signalling",
+        "Ligands and receptors that lie within reach of each other. That suggests a signal, and does not prove one.",
+        report_figure(PlotCommunication(object, signals, "circle"), "Senders and receivers"),
+        report_table(signals, "signals")
       )
     }),
     lapply(results$conditions, function(result) {
       section(
         paste(c("Conditions", attr(result, "what")), collapse = ": "),
         "Each patient counts once. A positive change is more in the condition than in what it is set against.",
-        report_figure(PlotConditions(object, result), "The conditions compared", c(9, 7)), report_table(result, "conditions")
+        report_figure(PlotConditions(object, result), "The conditions compared", c(9, 7)),
+        report_table(result, "conditions")
       )
     })
   )

@@ -13,7 +13,8 @@
 #' @inheritParams PlotDomains
 #' @param file String: the HTML file to write.
 #' @param title String: the report's heading.
-#' @param markers Data frame from [FindDomainMarkers()]. `NULL` finds them, if there are counts; `FALSE` leaves them out.
+#' @param markers Data frame from [FindDomainMarkers()]. `NULL` finds them, if there are counts; `FALSE` leaves them
+#'   out.
 #' @param go Data frame from [EnrichGO()], or `NULL`.
 #' @param signals Result of [FindCommunication()] or [MapCommunication()], a list of such results, or `NULL`.
 #' @param conditions Data frame from [TestConditions()], a list of them, or `NULL`.
@@ -55,7 +56,15 @@ WriteReport <- function(object, file, ..., title = "Tissue domains", markers = N
   } else if (has_counts && nlevels(domains) > 1) {
     usual_markers(dataset, domains, fit_behind(object, group.by, call), context)
   }
-  map <- report_map(object, dataset, domains, companions(object, dataset, group.by, call), results$markers, microns, context)
+  map <- report_map(
+    object,
+    dataset,
+    domains,
+    companions(object, dataset, group.by, call),
+    results$markers,
+    microns,
+    context
+  )
   diagnostics <- bind_rows(list(
     if (!is.null(fit)) GetDiagnostics(object, reduction = fit$name),
     subset_warnings(logged_diagnostics(context, context$step))
@@ -93,7 +102,14 @@ is_report <- function(file) {
 # The page, with every script and style written into it.
 whole_page <- function(title, body) {
   rendered <- htmltools::renderTags(htmltools::tags$main(body), indent = FALSE)
-  own <- htmltools::htmlDependency("report", "1", "report", script = "map.js", stylesheet = "report.css", package = "SpaceFlowR")
+  own <- htmltools::htmlDependency(
+    "report",
+    "1",
+    "report",
+    script = "map.js",
+    stylesheet = "report.css",
+    package = "SpaceFlowR"
+  )
   inline <- function(dependency, part, tag) {
     folder <- dependency$src$file
     if (!is.null(dependency$package)) folder <- system.file(folder, package = dependency$package)
@@ -104,10 +120,15 @@ whole_page <- function(title, body) {
   }
   dependencies <- c(rendered$dependencies, list(own))
   c(
-    report_mark, '<head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">',
-    '<link rel="icon" href="data:,">', as.character(htmltools::tags$title(title)),
-    unlist(lapply(dependencies, inline, "stylesheet", "style")), unlist(lapply(dependencies, inline, "script", "script")),
-    "</head><body>", rendered$html, "</body></html>"
+    report_mark,
+    '<head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">',
+    '<link rel="icon" href="data:,">',
+    as.character(htmltools::tags$title(title)),
+    unlist(lapply(dependencies, inline, "stylesheet", "style")),
+    unlist(lapply(dependencies, inline, "script", "script")),
+    "</head><body>",
+    rendered$html,
+    "</body></html>"
   )
 }
 

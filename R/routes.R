@@ -41,7 +41,14 @@ find_routes <- function(dataset, groups, strata, limits, context) {
 # A row for each `source` and `target` that are within reach in a `sample`; see `Meeting` in the core.
 find_meetings <- function(dataset, groups, strata, range, context) {
   check_graph_memory(dataset, context)
-  job <- .Call(wrap__start_meetings, core_places(dataset), as.integer(strata), as.integer(groups), range, context$threads)
+  job <- .Call(
+    wrap__start_meetings,
+    core_places(dataset),
+    as.integer(strata),
+    as.integer(groups),
+    range,
+    context$threads
+  )
   meetings <- list2DF(await(job, context))
   # The last digits depend on which way round the axes are.
   meetings$reached <- signif(meetings$reached, 10)
@@ -52,12 +59,18 @@ find_meetings <- function(dataset, groups, strata, range, context) {
 # Micrometres are easily typed where the coordinates are pixels.
 doubt_range <- function(dataset, range, context) {
   cells <- if (!is.null(range)) which(as.integer(dataset$sample) == which.max(tabulate(dataset$sample)))
-  spacing <- if (ncol(dataset$coords) == 2 && length(cells) > 100) cell_spacing(dataset$coords[cells, 1], dataset$coords[cells, 2])
+  spacing <- if (ncol(dataset$coords) == 2 && length(cells) > 100) {
+    cell_spacing(dataset$coords[cells, 1], dataset$coords[cells, 2])
+  }
   if (isTRUE(range < spacing)) {
-    doubt(context, "range_too_short", paste(
-      "{.arg range} is {range}, and neighbouring cells lie about {signif(spacing, 2)} apart, so little is within reach.",
-      "Give it in the unit of the coordinates."
-    ))
+    doubt(
+      context,
+      "range_too_short",
+      paste(
+        "{.arg range} is {range}, and neighbouring cells lie about {signif(spacing, 2)} apart,",
+        "so little is within reach. Give it in the unit of the coordinates."
+      )
+    )
   }
 }
 

@@ -18,13 +18,15 @@
 #'   metadata columns or a reduction. Rows are matched to cells by their names, or by a column `cell` or `barcode`, and
 #'   otherwise by position. `NULL` reads Seurat's images or `spatialCoords()`.
 #' @param sample.by Name of a metadata column, or a vector with a value per cell, that says which section each
-#'   cell is from. Cells of different sections are never taken for neighbours. `NULL` uses Seurat's images (without any, `orig.ident`), or
+#'   cell is from. Cells of different sections are never taken for neighbours. `NULL` uses Seurat's images (without any,
+#'   `orig.ident`), or
 #'   `sample_id`.
 #' @param batch.by The same for technical batches, or `FALSE` for none. The default recipes make the batches
 #'   comparable in the embedding, as far as the data show a need; the counts are never changed. Every recipe draws the
 #'   network's negative examples within a batch.
 #' @param condition.by The same for conditions, such as disease and control, or `NULL`. What the conditions differ by
-#'   is kept as biology. Give it when a condition may change all of a section, which otherwise looks like a batch effect.
+#'   is kept as biology. Give it when a condition may change all of a section, which otherwise looks like a batch
+#'   effect.
 #' @param assay String: the assay to use. `NULL` takes Seurat's default assay, or the raw one if that was derived from
 #'   it, as an SCT, integrated, sketch or niche assay is. In a SingleCellExperiment it takes `counts`, or else
 #'   `logcounts`, or else the first.
@@ -141,7 +143,9 @@ run_network <- function(method, object, input, n.domains, resolution, recipe, fe
     coords = input$coords, sample.by = input$sample.by, batch.by = input$batch.by, assay = input$assay,
     layer = input$layer, values = input$values, input.reduction = input$input.reduction
   )
-  if (!is.null(input$condition.by)) dataset$condition <- read_groups(input$condition.by, dataset$lookup, "condition.by", call)
+  if (!is.null(input$condition.by)) {
+    dataset$condition <- read_groups(input$condition.by, dataset$lookup, "condition.by", call)
+  }
   check_new_fit_name(object, reduction.name, call)
   if (joint && is.null(features)) dataset <- keep_shared_panel(dataset, context)
   parts <- plan_parts(dataset, joint)

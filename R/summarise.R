@@ -1,7 +1,7 @@
 #' Count cells and sum counts by sample and domain
 #'
-#' Gives each domain's share of each sample, and pseudobulk counts for edgeR or DESeq2. [TestConditions()] runs the usual
-#' comparisons itself; these tables are for models of your own.
+#' Gives each domain's share of each sample, and pseudobulk counts for edgeR or DESeq2. [TestConditions()] runs the
+#' usual comparisons itself; these tables are for models of your own.
 #'
 #' @inheritParams FindDomainMarkers
 #' @param sample.by Name of a column, or a vector with a value per cell: the unit of replication, such as the patient.
@@ -86,7 +86,12 @@ sum_cells <- function(dataset, genes, bulk, count, call) {
     ), call = call)
   }
   members <- membership(bulk, count)
-  over_genes(dataset, genes, function(dataset, genes) as.matrix((dataset$counts %*% members)[genes, , drop = FALSE]), call)
+  over_genes(
+    dataset,
+    genes,
+    function(dataset, genes) as.matrix((dataset$counts %*% members)[genes, , drop = FALSE]),
+    call
+  )
 }
 
 # The metadata columns that have one value in each sample, with those values.

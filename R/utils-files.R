@@ -20,7 +20,11 @@ write_text <- function(lines, path, call) {
   partial <- tempfile("partial", dirname(path))
   on.exit(unlink(partial))
   refuse <- function(cause) {
-    cli::cli_abort(c("Cannot write {.file {path}}.", i = "Check its folder, and close it elsewhere."), parent = cause, call = call)
+    cli::cli_abort(
+      c("Cannot write {.file {path}}.", i = "Check its folder, and close it elsewhere."),
+      parent = cause,
+      call = call
+    )
   }
   tryCatch(
     {

@@ -36,7 +36,9 @@ fit_bytes <- function(dataset, settings, call) {
     mean(diff(read_columns(dataset$counts, seq_len(min(cells, 200)), call)@p))
   }
   input <- if (is.null(settings$input.pcs)) 16 * min(values, settings$n.features) else 4 * settings$input.pcs
-  training <- cells * (200 + 20 * settings$k + input + 8 * settings$n.dims) + learnt * (40 * values + 80 * settings$n.dims)
+  training <- cells *
+    (200 + 20 * settings$k + input + 8 * settings$n.dims) +
+    learnt * (40 * values + 80 * settings$n.dims)
   # The embedding is kept while it is analysed, and the allocator keeps some of what training freed.
   analysis <- cells * 8 * settings$n.dims + analysis_bytes(cells, settings)
   max(training, analysis) + min(training, analysis) / 5

@@ -41,7 +41,10 @@ start_on_worker <- function(task) {
   rlang::local_options(future.globals.maxSize = Inf)
   counts <- task$section$counts
   matrices <- if (inherits(counts, "spaceflow_layers")) counts$parts else list(counts)
-  packages <- setdiff(c("SpaceFlowR", unlist(lapply(matrices, function(own) attr(class(own), "package")))), ".GlobalEnv")
+  packages <- setdiff(
+    c("SpaceFlowR", unlist(lapply(matrices, function(own) attr(class(own), "package")))),
+    ".GlobalEnv"
+  )
   task$run <- run_on_worker
   future::future(task$run(task), globals = list(task = task), packages = packages, seed = NULL)
 }

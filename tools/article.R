@@ -1,4 +1,5 @@
-# article.R DATA: writes the articles of tools/articles into docs/, with their figures and the README's picture, from the sections in DATA.
+# article.R DATA: writes the articles of tools/articles into docs/, with their figures and the README's picture, from
+# the sections in DATA.
 data_folder <- normalizePath(commandArgs(trailingOnly = TRUE))
 source("inst/benchmarks/sections.R")
 

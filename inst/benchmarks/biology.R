@@ -67,7 +67,9 @@ biology_tables <- list(
   communication = function() {
     section <- labelled_section(folder("her2st", "G2"))
     db <- human_database(folder("cellchat"))
-    run <- function(...) FindCommunication(section$counts, db, section$groups, ..., average = "trimean", verbose = FALSE)
+    run <- function(...) {
+      FindCommunication(section$counts, db, section$groups, ..., average = "trimean", verbose = FALSE)
+    }
     cpu <- timed(run(adjacent.only = FALSE))$cpu
     ours <- run(adjacent.only = FALSE, test = "permutation", n.permutations = 1000, max.p = 1)
     theirs <- utils::read.csv(folder("cellchat", "her2st_G2", "scores.csv"))
@@ -130,17 +132,23 @@ biology_tables <- list(
       signals <- function() FindCommunication(tissue$counts, db, tissue$groups, coords = tissue$coords, verbose = FALSE)
       found <- list(markers = markers(), signals = signals())
       c(
-        `FindDomainMarkers()` = timed(markers())$wall, `FindCommunication()` = timed(signals(), 2)$wall,
-        `MapCommunication()` = timed(MapCommunication(tissue$counts, db, coords = tissue$coords, verbose = FALSE), 1)$wall,
+        `FindDomainMarkers()` = timed(markers())$wall,
+        `FindCommunication()` = timed(signals(), 2)$wall,
+        `MapCommunication()` = timed(
+          MapCommunication(tissue$counts, db, coords = tissue$coords, verbose = FALSE),
+          1
+        )$wall,
         `FindPatches()` = timed(FindPatches(tissue$counts, tissue$groups, coords = tissue$coords), 1)$wall,
         `FindContacts()` = timed(FindContacts(tissue$counts, tissue$groups, coords = tissue$coords), 1)$wall,
         `MeasureDistance()` = timed(MeasureDistance(tissue$counts, 3, tissue$groups, coords = tissue$coords), 1)$wall,
         `PlotMarkers(), dots` = timed(saved(PlotMarkers(tissue$counts, found$markers)), 2)$wall,
         `PlotMarkers(), on the tissue` = timed(
-          saved(PlotMarkers(tissue$counts, found$markers, "tissue", coords = tissue$coords)), 2
+          saved(PlotMarkers(tissue$counts, found$markers, "tissue", coords = tissue$coords)),
+          2
         )$wall,
         `PlotCommunication(), on the tissue` = timed(
-          saved(PlotCommunication(tissue$counts, found$signals, coords = tissue$coords)), 2
+          saved(PlotCommunication(tissue$counts, found$signals, coords = tissue$coords)),
+          2
         )$wall
       )
     }, numeric(9))

@@ -1,7 +1,7 @@
 # Opens a report in headless Chromium, through the chromote package.
 
-# Gives the page's `session`, a function to `run` JavaScript in it, its `faults` so far (console errors and requests), and
-# the `seconds` until the map was drawn.
+# Gives the page's `session`, a function to `run` JavaScript in it, its `faults` so far (console errors and requests),
+# and the `seconds` until the map was drawn.
 open_report <- function(path) {
   flags <- c(
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
@@ -20,7 +20,9 @@ open_report <- function(path) {
   session$Network$requestWillBeSent(callback_ = function(event) {
     if (event$request$url != address && !startsWith(event$request$url, "data:")) keep(event$request$url)
   })
-  run <- function(code) session$Runtime$evaluate(code, awaitPromise = TRUE, returnByValue = TRUE, timeout_ = 60)$result$value
+  run <- function(code) {
+    session$Runtime$evaluate(code, awaitPromise = TRUE, returnByValue = TRUE, timeout_ = 60)$result$value
+  }
   session$Page$navigate(address)
   deadline <- Sys.time() + 60
   while (!isTRUE(run("!!document.querySelector('#map[data-drawn]')")) && Sys.time() < deadline) Sys.sleep(0.02)

@@ -17,14 +17,20 @@ cohort_tables <- list(
     both <- function(values, digits) paste(decimals(values, digits), collapse = " / ")
     do.call(rbind, Map(function(name, samples) {
       cohort <- cohort_of(samples)
-      ours <- over_five_seeds(function(seed) cohort_scores(cohort, fit_section(cohort, RunSpaceFlow, seed = seed, threads = 1)))
+      ours <- over_five_seeds(function(seed) {
+        cohort_scores(cohort, fit_section(cohort, RunSpaceFlow, seed = seed, threads = 1))
+      })
       seconds <- timed(fit_section(cohort, RunSpaceFlow), 2)$wall
       script <- file.path(paths$shared, "peers", "run_cohort.py")
       runs <- lapply(c(0.2, 0.8), function(weight) python(script, folder(samples), "--weight", weight))
       theirs <- runs[[which.max(vapply(runs, `[[`, 0, "pooled"))]]
       data.frame(
-        Cohort = name, SpaceFlowR = both(ours, 2), `BANKSY with Harmony` = both(c(theirs$pooled, theirs$within), 2),
-        Seconds = both(c(seconds, theirs$seconds), 2), `Times less` = figure(theirs$seconds / seconds), check.names = FALSE
+        Cohort = name,
+        SpaceFlowR = both(ours, 2),
+        `BANKSY with Harmony` = both(c(theirs$pooled, theirs$within), 2),
+        Seconds = both(c(seconds, theirs$seconds), 2),
+        `Times less` = figure(theirs$seconds / seconds),
+        check.names = FALSE
       )
     }, names(cohorts), cohorts))
   },

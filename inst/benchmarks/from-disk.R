@@ -8,7 +8,13 @@ arguments <- commandArgs(trailingOnly = TRUE)
 # In 10x Genomics' format, a block at a time. A child process does it, so that its memory does not count.
 write_tissue <- function(side, file) {
   set.seed(1)
-  sink <- HDF5Array::TENxRealizationSink(c(2000L, as.integer(side^2)), type = "integer", filepath = file, group = "counts", level = 1)
+  sink <- HDF5Array::TENxRealizationSink(
+    c(2000L, as.integer(side^2)),
+    type = "integer",
+    filepath = file,
+    group = "counts",
+    level = 1
+  )
   grid <- DelayedArray::RegularArrayGrid(dim(sink), c(2000L, as.integer(min(side^2, 5e5))))
   blocks <- lapply(seq_along(grid), function(block) {
     bins <- simulate_bins(side, 2000, 15, IRanges::start(grid[[block]])[2], dim(grid[[block]])[2])
@@ -16,7 +22,11 @@ write_tissue <- function(side, file) {
     bins[c("coords", "label")]
   })
   DelayedArray::close(sink)
-  list(coords = do.call(rbind, lapply(blocks, `[[`, "coords")), label = unlist(lapply(blocks, `[[`, "label")), n.domains = 8)
+  list(
+    coords = do.call(rbind, lapply(blocks, `[[`, "coords")),
+    label = unlist(lapply(blocks, `[[`, "label")),
+    n.domains = 8
+  )
 }
 
 rows <- lapply(ceiling(sqrt(as.numeric(arguments[-1]))), function(side) {

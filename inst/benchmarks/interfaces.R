@@ -41,7 +41,10 @@ time_steps <- function(cells, interface) {
   step("FindSpatialGenes", FindSpatialGenes(fit, counts = counts))
   step("FindSubdomains", FindSubdomains(fit, 1, 2, counts = counts, verbose = FALSE))
   patient <- rep_len(1:8, cells)
-  compared <- step("TestConditions", TestConditions(fit, patient > 4, "expression", replicate.by = patient, counts = counts))
+  compared <- step(
+    "TestConditions",
+    TestConditions(fit, patient > 4, "expression", replicate.by = patient, counts = counts)
+  )
   step("GetDiagnostics", GetDiagnostics(fit))
   step("DomainColours", DomainColours(fit))
   step("ExportDomains", ExportDomains(fit, tempfile()))

@@ -48,7 +48,9 @@ paper_tables <- list(
       section <- section_of(sample)
       ours <- cost_of(fit_section(section, RunSpaceFlow, seed = 1))
       cell <- function(ari, seconds) paste0(decimals(ari, 2), ", ", figure(seconds, " s"))
-      theirs <- lapply(c(GraphST = "graphst", STAGATE = "stagate"), function(name) do.call(cell, unname(peer(name, folder(sample))[c("ari", "seconds")])))
+      theirs <- lapply(c(GraphST = "graphst", STAGATE = "stagate"), function(name) {
+        do.call(cell, unname(peer(name, folder(sample))[c("ari", "seconds")]))
+      })
       data.frame(Section = sample, SpaceFlowR = cell(score(section, ours$value), ours$seconds), theirs)
     }))
   },

@@ -59,7 +59,13 @@ visium_object <- function(folder) {
   dir.create(spatial)
   file.copy(file.path(folder, c("scalefactors_json.json", "tissue_lowres_image.png")), spatial)
   spots <- data.frame(colnames(section$counts), 1, 0, 0, section$coords[, c("y", "x")])
-  utils::write.table(spots, file.path(spatial, "tissue_positions_list.csv"), sep = ",", row.names = FALSE, col.names = FALSE)
+  utils::write.table(
+    spots,
+    file.path(spatial, "tissue_positions_list.csv"),
+    sep = ",",
+    row.names = FALSE,
+    col.names = FALSE
+  )
   slide <- suppressWarnings(SeuratObject::CreateSeuratObject(section$counts, assay = "Spatial"))
   slide[["slice"]] <- Seurat::Read10X_Image(spatial)
   slide$label <- section$label

@@ -74,6 +74,12 @@ simulate_bins <- function(side, n.genes, depth, first = 1, count = side^2) {
     own <- which(truth[bin] == layer)
     gene[own] <- sample.int(n.genes, length(own), TRUE, levels * ifelse(seq_len(n.genes) %% 20 == layer, 3, 1))
   }
-  counts <- Matrix::sparseMatrix(gene, bin, x = 1, dims = c(n.genes, count), dimnames = list(paste0("gene", seq_len(n.genes)), NULL))
+  counts <- Matrix::sparseMatrix(
+    gene,
+    bin,
+    x = 1,
+    dims = c(n.genes, count),
+    dimnames = list(paste0("gene", seq_len(n.genes)), NULL)
+  )
   list(counts = counts, coords = coords, label = truth, n.domains = 8)
 }

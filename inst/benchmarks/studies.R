@@ -11,7 +11,9 @@ study_tables <- list(
     read_cells <- function(sample) utils::read.csv(folder(sample, "cells.csv"))[c("label", "patient", "condition")]
     cells <- do.call(rbind, lapply(samples_of("pancreas_imc_types"), read_cells))
     blank <- Matrix::Matrix(1, 2, nrow(cells), sparse = TRUE)
-    shares <- function(by) TestConditions(blank, by, replicate.by = cells$patient, group.by = cells$label, verbose = FALSE)
+    shares <- function(by) {
+      TestConditions(blank, by, replicate.by = cells$patient, group.by = cells$label, verbose = FALSE)
+    }
     lasting <- shares(cells$condition)
     lasting <- lasting[lasting$condition == "Long-duration", ]
     lost <- lasting[which.min(lasting$effect), ]
@@ -26,7 +28,9 @@ study_tables <- list(
     measures(
       `Strongest loss in long-standing diabetes` = sprintf("%s cells, adjusted p %.0e", lost$group, lost$p_val_adj),
       `Shares in 200 made-up halves of the donors: p under 0.05` = percent_under(made_up),
-      `Expression in made-up halves of simulated patients: p under 0.05` = percent_under(readRDS("build/made-up-groups.rds")),
+      `Expression in made-up halves of simulated patients: p under 0.05` = percent_under(readRDS(
+        "build/made-up-groups.rds"
+      )),
       `A fit of 10 and of 100 samples of 2,000 cells` = paste(figure(seconds, " s"), collapse = " and ")
     )
   },
@@ -42,7 +46,11 @@ study_tables <- list(
     distance <- MeasureDistance(imaged$counts, "islet", imaged$label, coords = imaged$coords)
     theirs <- utils::read.csv(folder(samples_of("islet_imc"), "cells.csv"))$islet_distance
     measures(
-      `Islets of 10 cells or more, and their median diameter` = sprintf("%d, %.0f um", nrow(islets), stats::median(islets$diameter)),
+      `Islets of 10 cells or more, and their median diameter` = sprintf(
+        "%d, %.0f um",
+        nrow(islets),
+        stats::median(islets$diameter)
+      ),
       `Signals, and those between two domains` = paste(nrow(signals), "and", sum(signals$source != signals$target)),
       `Mapped pairs with an adjusted p under 0.05` = paste(sum(maps$p_val_adj < 0.05), "of", nrow(maps)),
       `Adjusted p of CCL19 to CCR7` = sprintf("%.0e", maps$p_val_adj[maps$interaction_name == "CCL19_CCR7"]),
@@ -59,7 +67,10 @@ study_tables <- list(
     measures(
       `SpaceFlowR and squidpy` = paste(figure(c(seconds, theirs$seconds), " s"), collapse = " and "),
       `Times less` = figure(theirs$seconds / seconds),
-      `Median relative difference of a z-score; 1,000 shuffles give 1.5%` = sprintf("%.1f%%", 100 * stats::median(abs(find()$z / theirs$z - 1)))
+      `Median relative difference of a z-score; 1,000 shuffles give 1.5%` = sprintf(
+        "%.1f%%",
+        100 * stats::median(abs(find()$z / theirs$z - 1))
+      )
     )
   },
   reports = function() {
@@ -78,8 +89,11 @@ study_tables <- list(
       page <- open_report(file)
       on.exit(page$session$parent$close())
       # Draws the whole map anew in every frame, as panning does.
-      frame <- page$run("new Promise(done => { let left = 30; const start = performance.now(); (function next() {
-        opacity.dispatchEvent(new Event('input')); left-- ? requestAnimationFrame(next) : done((performance.now() - start) / 30) })() })")
+      frame <- page$run(
+        "new Promise(done => { let left = 30; const start = performance.now(); (function next() {
+        opacity.dispatchEvent(new Event('input'));
+        left-- ? requestAnimationFrame(next) : done((performance.now() - start) / 30) })() })"
+      )
       data.frame(
         Data = name, Writing = figure(seconds, " s"), Size = figure(file.size(file) / 1e6, " MB"),
         `First drawn` = figure(page$seconds, " s"), `A redrawn frame` = figure(frame, " ms"), check.names = FALSE

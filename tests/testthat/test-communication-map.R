@@ -3,15 +3,25 @@ smooth_field <- function(width) {
   waves <- sweep(xy %*% matrix(rnorm(60, sd = 1 / width), 2), 2, runif(30, 0, 2 * pi), "+")
   rowSums(cos(waves)) / sqrt(15)
 }
-map_of <- function(counts, db, ..., coords = xy) MapCommunication(counts, db, ..., coords = coords, threads = 2, verbose = FALSE)
-unrelated <- data.frame(ligand = paste0("gene", 1:150), receptor = paste0("gene", 151:300), annotation = c("", "contact"))
+map_of <- function(counts, db, ..., coords = xy) {
+  MapCommunication(counts, db, ..., coords = coords, threads = 2, verbose = FALSE)
+}
+unrelated <- data.frame(
+  ligand = paste0("gene", 1:150),
+  receptor = paste0("gene", 151:300),
+  annotation = c("", "contact")
+)
 
 border <- xy[, 1] - 20.5 - 3 * sin(xy[, 2] / 5)
 planted <- withr::with_seed(1, rbind(
   draw_counts(rep(200, 1600), 40),
   L = rpois(1600, 0.02 + 0.5 * (abs(border + 1) < 1)), R = rpois(1600, 0.02 + 0.5 * (abs(border - 1) < 1))
 ))
-db <- data.frame(ligand = c("L", paste0("gene", 1:20)), receptor = c("R", paste0("gene", 21:40)), pathway = c("A", "B", "C"))
+db <- data.frame(
+  ligand = c("L", paste0("gene", 1:20)),
+  receptor = c("R", paste0("gene", 21:40)),
+  pathway = c("A", "B", "C")
+)
 
 test_that("smooth unrelated genes, and genes that follow only the depth, are seldom significant", {
   withr::local_seed(1)

@@ -9,7 +9,9 @@ db <- data.frame(
   ligand = "L", receptor = "R", interaction_name = c("secreted", "touching"),
   annotation = c("Secreted Signaling", "Cell-Cell Contact")
 )
-sent <- function(..., object = counts, pairs = db, group.by = band) signals_of(object, pairs, group.by, TRUE, coords = xy, ...)
+sent <- function(..., object = counts, pairs = db, group.by = band) {
+  signals_of(object, pairs, group.by, TRUE, coords = xy, ...)
+}
 routes_of <- function(found) paste(found$interaction_name, found$source, found$target)
 
 test_that("a sparse secreted pair crosses a thin band, weakened, and a contact pair does not", {
@@ -73,7 +75,9 @@ test_that("arrows cross the border, and only in the samples where the groups mee
   is_apart <- xy[, 2] > 20
   coords <- xy + cbind(30 * (is_apart & near != "sender"), 0)
   found <- signals_of(counts, db, near, TRUE, coords = coords, sample.by = is_apart)
-  arrows <- function(...) layer_of(PlotCommunication(counts, found, coords = coords, sample.by = is_apart, ...), "GeomCurve")
+  arrows <- function(...) {
+    layer_of(PlotCommunication(counts, found, coords = coords, sample.by = is_apart, ...), "GeomCurve")
+  }
   expect_identical(as.integer(arrows()$PANEL), 1L)
   alone <- arrows(samples = "FALSE")
   expect_true(alone$x < 10.5 && alone$xend > 10.5)

@@ -7,7 +7,15 @@ domain <- withr::with_seed(1, {
   replace(study$truth, study$truth == 3 & runif(4800) < lost[as.integer(factor(patient))], 2)
 })
 compare <- function(object = study$counts, condition.by = state, ..., replicate.by = patient, group.by = domain) {
-  TestConditions(object, condition.by, ..., replicate.by = replicate.by, group.by = group.by, threads = 2, verbose = FALSE)
+  TestConditions(
+    object,
+    condition.by,
+    ...,
+    replicate.by = replicate.by,
+    group.by = group.by,
+    threads = 2,
+    verbose = FALSE
+  )
 }
 log_odds <- function(units, group = "3") {
   share <- proportions(table(units, domain), 1)[, group]
@@ -95,7 +103,9 @@ test_that("contacts find a type that changes its neighbours, and not one that on
   withr::local_seed(1)
   types <- sample(c("a", "b", "c"), 4800, replace = TRUE)
   common <- replace(types, state == "disease" & runif(4800) < 0.3, "a")
-  by_contacts <- function(types) compare(what = "contacts", group.by = types, coords = study$coords, sample.by = study$sample)
+  by_contacts <- function(types) {
+    compare(what = "contacts", group.by = types, coords = study$coords, sample.by = study$sample)
+  }
   expect_gt(min(by_contacts(common)$p_val_adj), 0.05)
   gathered <- ifelse(state == "disease" & types != "c", ifelse(study$truth == 1, "a", "b"), types)
   apart <- subset(by_contacts(gathered), group == "a" & feature == "b")
@@ -112,7 +122,9 @@ test_that("signalling finds a planted pair, and none in a difference of depth", 
     what = "signalling", db = simple_pairs, group.by = study$truth, coords = study$coords, sample.by = study$sample
   )
   is_planted <- found$feature == "gene1_gene41"
-  expect_true(all(found$p_val[is_planted & found$source == 1] < 0.05 & found$effect[is_planted & found$source == 1] > 0))
+  expect_true(all(
+    found$p_val[is_planted & found$source == 1] < 0.05 & found$effect[is_planted & found$source == 1] > 0
+  ))
   expect_setequal(as.character(found$group[is_planted & found$source == 1]), c("1 -> 1", "1 -> 2"))
   expect_lt(mean(found$p_val[!is_planted] < 0.05), 0.1)
   expect_identical(nrow(layer_of(PlotConditions(counts, found, top.n = 2), "GeomPoint")), 16L)
@@ -144,5 +156,8 @@ test_that("rare subunits do not make shallow patients seem to signal less", {
 
 test_that("the reference is the condition that is named like a control", {
   first <- function(...) levels(reference_first(factor(c(...)), NULL, NULL))[1]
-  expect_identical(c(first("Normal", "Non-small cell"), first("Non-diabetic", "Diabetic"), first("pre", "post")), c("Normal", "Non-diabetic", "pre"))
+  expect_identical(
+    c(first("Normal", "Non-small cell"), first("Non-diabetic", "Diabetic"), first("pre", "post")),
+    c("Normal", "Non-diabetic", "pre")
+  )
 })

@@ -46,6 +46,9 @@ test_that("the plots show the effects, and the shares", {
   bars <- PlotComposition(tissue$counts, cells$group, cells$sample)$data
   expect_equal(bars$share, as.vector(proportions(table(cells$group, cells$sample), 2)))
   withr::local_pdf(NULL)
-  plots <- list(PlotContacts(contacts_of(within = cells$sample), value = "z"), PlotComposition(reference, split.by = cells$sample))
+  plots <- list(
+    PlotContacts(contacts_of(within = cells$sample), value = "z"),
+    PlotComposition(reference, split.by = cells$sample)
+  )
   for (plot in plots) expect_silent(print(plot))
 })

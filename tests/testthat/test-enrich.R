@@ -50,7 +50,10 @@ test_that("vectors, lists and the tables of other tools give the same test", {
   expect_identical(paste(found$cluster, found$term), c("up planted", "down other"))
   expect_equal(found$p_val[1], expected)
   expect_error(enrich(transform(table, FDR = 0.5)[is_found, ], sets), "which genes were measured")
-  expect_identical(enrich(data.frame(gene = genes, logFC = 100:1)[100:1, ], sets, top.n = 10, background = genes)$overlap, 10L)
+  expect_identical(
+    enrich(data.frame(gene = genes, logFC = 100:1)[100:1, ], sets, top.n = 10, background = genes)$overlap,
+    10L
+  )
   expect_gt(nrow(enrich(trends_of(psm = tissue$gradient), sets, max.p.adj = 1)), 0)
 })
 

@@ -1,6 +1,9 @@
 odd <- c("</script>", "=1+1", "a \"b\", c", "\u80bf\u7624")
 two <- small_tissue(as = "list", n.samples = 2)
-barcodes <- withr::with_seed(1, paste0(replicate(200, paste(sample(c("A", "C", "G", "T"), 16, TRUE), collapse = "")), "-1"))
+barcodes <- withr::with_seed(
+  1,
+  paste0(replicate(200, paste(sample(c("A", "C", "G", "T"), 16, TRUE), collapse = "")), "-1")
+)
 named <- function(names) `colnames<-`(two$counts, names)
 export <- function(object, ..., folder = withr::local_tempdir(.local_envir = parent.frame())) {
   ExportDomains(object, file.path(folder, "domains.txt"), ..., threads = 2, verbose = FALSE)
@@ -33,7 +36,10 @@ test_that("each section gets its own file, with its original barcodes", {
   expect_error(export(named(merged[[2]]), "loupe", group.by = two$truth), "sample.by")
   ids <- c("aaaadpbp-1_2", "s_008um_00301_00321-1_2", "b_cellid_000000012-1")
   expect_identical(original_barcodes(ids, "b"), c("aaaadpbp-1", "s_008um_00301_00321-1", "cellid_000000012-1"))
-  expect_identical(lapply(list(c("7_2", "8_2"), c("10_20", "10_21")), original_barcodes, "b"), list(c("7", "8"), c("10_20", "10_21")))
+  expect_identical(
+    lapply(list(c("7_2", "8_2"), c("10_20", "10_21")), original_barcodes, "b"),
+    list(c("7", "8"), c("10_20", "10_21"))
+  )
   expect_named(read(export(reference, "xenium")), c("cell_id", "group", "color"))
 })
 
@@ -49,7 +55,10 @@ test_that("odd names stay text, and samples stay in the folder and apart", {
 test_that("outlines are read back as polygons that hold their cells", {
   skip_if_not_installed("sf")
   labels <- odd[tissue$truth]
-  shapes <- sf::st_read(export(tissue$counts, "geojson", group.by = labels, coords = tissue$coords, scale = 2), quiet = TRUE)
+  shapes <- sf::st_read(
+    export(tissue$counts, "geojson", group.by = labels, coords = tissue$coords, scale = 2),
+    quiet = TRUE
+  )
   sf::st_crs(shapes) <- NA
   points <- sf::st_cast(sf::st_sfc(sf::st_multipoint(2 * unname(tissue$coords))), "POINT")
   expect_identical(shapes$name[unlist(sf::st_intersects(points, shapes))], labels)

@@ -57,8 +57,10 @@ test_that("the later steps stream counts that are too many to load, and give the
   panels <- tissue$counts
   panels[1:10, unit > 4] <- 0
   steps <- list(
-    function(x) every_marker(x, coords = tissue$coords, sample.by = unit > 4), function(x) markers_of(x, test = "wilcox"),
-    function(x) trends_of(x, psm = tissue$gradient, features = paste0("gene", 90:3)), signals_of,
+    function(x) every_marker(x, coords = tissue$coords, sample.by = unit > 4),
+    function(x) markers_of(x, test = "wilcox"),
+    function(x) trends_of(x, psm = tissue$gradient, features = paste0("gene", 90:3)),
+    signals_of,
     function(x) SummariseDomains(x, tissue$truth, sample.by = unit, verbose = FALSE),
     function(x) MapCommunication(x, simple_pairs, coords = tissue$coords, verbose = FALSE),
     function(x) FindSpatialGenes(x, coords = tissue$coords, verbose = FALSE),
@@ -93,7 +95,14 @@ test_that("a fit above the memory limit is refused, and the limit can be set", {
   withr::local_options(SpaceFlowR.max.memory = 0.01)
   expect_error(quick_matrix(), "max.memory")
   expect_same_fit(quick_matrix(max.memory = Inf))
-  later <- rlang::exprs(markers_of(), trends_of(psm = 1:400), signals_of(), FindDomains(reference), FindPAGA(reference), FindPatches(reference))
+  later <- rlang::exprs(
+    markers_of(),
+    trends_of(psm = 1:400),
+    signals_of(),
+    FindDomains(reference),
+    FindPAGA(reference),
+    FindPatches(reference)
+  )
   for (call in later) expect_error(eval(call), class = "spaceflow_memory_limit")
 })
 

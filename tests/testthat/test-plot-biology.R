@@ -64,15 +64,23 @@ test_that("every plot can be drawn", {
   parts <- signals_of(within = halves, split.by = rep(1:2, 200))
   on_tissue <- function(signals, ...) PlotCommunication(tissue$counts, signals, coords = tissue$coords, ...)
   plots <- list(
-    PlotMarkers(tissue$counts, markers), PlotMarkers(tissue$counts, markers, "heatmap"),
+    PlotMarkers(tissue$counts, markers),
+    PlotMarkers(tissue$counts, markers, "heatmap"),
     PlotMarkers(tissue$counts, markers[1, ], "heatmap"),
     PlotMarkers(tissue$counts, markers, "tissue", coords = tissue$coords, sample.by = halves),
     PlotPSMGenes(reference, FindPSMGenes(reference, counts = tissue$counts, threads = 2), counts = tissue$counts),
     PlotEnrichment(EnrichGO(markers, split(markers$gene, markers$cluster), verbose = FALSE)),
-    PlotPAGA(reference, paga), PlotPAGA(reference, paga, "tissue"), on_tissue(signals), on_tissue(signals, top.n = 1),
-    on_tissue(subset(signals, source != target), group.by = tissue$truth), on_tissue(signals, type = "bubble"),
-    on_tissue(parts, sample.by = rep(1:2, 200)), on_tissue(parts, type = "bubble"),
-    on_tissue(parts, type = "circle"), on_tissue(parts, type = "heatmap"), on_tissue(signals, type = "circle", top.n = 1),
+    PlotPAGA(reference, paga),
+    PlotPAGA(reference, paga, "tissue"),
+    on_tissue(signals),
+    on_tissue(signals, top.n = 1),
+    on_tissue(subset(signals, source != target), group.by = tissue$truth),
+    on_tissue(signals, type = "bubble"),
+    on_tissue(parts, sample.by = rep(1:2, 200)),
+    on_tissue(parts, type = "bubble"),
+    on_tissue(parts, type = "circle"),
+    on_tissue(parts, type = "heatmap"),
+    on_tissue(signals, type = "circle", top.n = 1),
     on_tissue(signals, outline = TRUE, microns = 10)
   )
   for (plot in plots) expect_silent(print(plot))

@@ -20,7 +20,14 @@ test_that("a domain keeps its colour when it is renamed, others are divided, or 
   colours <- DomainColours(fit)
   expect_identical(colours_in(PlotDomains(fit), fit$domain), colours)
   expect_identical(DomainColours(RenameDomains(fit, c("b", "b", "a"))), c(b = colours[[1]], a = colours[[3]]))
-  divided <- suppressWarnings(FindSubdomains(fit, 1, n.domains = 2, counts = tissue$counts, threads = 2, verbose = FALSE))
+  divided <- suppressWarnings(FindSubdomains(
+    fit,
+    1,
+    n.domains = 2,
+    counts = tissue$counts,
+    threads = 2,
+    verbose = FALSE
+  ))
   expect_identical(unname(DomainColours(divided)), domain_colours(4)[c(1, 4, 2, 3)])
   expect_identical(unique(layer_of(PlotComposition(fit), "GeomCol")$fill), unname(colours))
   skip_if_not_installed("Seurat")
@@ -79,7 +86,9 @@ expect_on_image <- function(object, ...) {
   withr::local_pdf(NULL)
   image <- ggplot2::layer_grob(plot, 1)[[1]]
   points <- ggplot2::layer_grob(plot, 2)[[1]]
-  share <- function(axis, size) (as.numeric(points[[axis]]) - as.numeric(image[[axis]])) / as.numeric(image[[size]]) + 0.5
+  share <- function(axis, size) {
+    (as.numeric(points[[axis]]) - as.numeric(image[[axis]])) / as.numeric(image[[size]]) + 0.5
+  }
   pixels <- cbind(50 - floor(50 * share("y", "height")), 1 + floor(80 * share("x", "width") + 1e-9))
   testthat::expect_identical(col2rgb(as.matrix(image$raster)[pixels])["green", ] == 0, unname(is_red))
   bar <- layer_of(plot, "GeomSegment")

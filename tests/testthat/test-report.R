@@ -4,7 +4,9 @@ for (package in c("DT", "htmltools", "jsonlite")) skip_if_not_installed(package)
 report <- function(object = reference, ..., file = withr::local_tempfile()) {
   paste(readLines(WriteReport(object, file, ..., threads = 2, verbose = FALSE), encoding = "UTF-8"), collapse = "\n")
 }
-map_in <- function(page) jsonlite::parse_json(sub('(?s).*id="map-data"[^>]*>(.*?)</script>.*', "\\1", page, perl = TRUE))
+map_in <- function(page) {
+  jsonlite::parse_json(sub('(?s).*id="map-data"[^>]*>(.*?)</script>.*', "\\1", page, perl = TRUE))
+}
 unpacked <- function(text, bytes = 1) {
   readBin(memDecompress(jsonlite::base64_dec(text), "gzip"), "integer", 1e6, bytes, signed = FALSE, endian = "little")
 }
@@ -25,11 +27,23 @@ test_that("warnings come first, results appear when they are given, and the meth
   markers <- markers_of()
   page <- report(
     tissue$counts,
-    group.by = tissue$truth, coords = tissue$coords, signals = signals_of(),
+    group.by = tissue$truth,
+    coords = tissue$coords,
+    signals = signals_of(),
     go = EnrichGO(markers, split(markers$gene, markers$cluster), verbose = FALSE),
-    conditions = TestConditions(tissue$counts, rep(1:2, 200), replicate.by = rep(1:8, 50), group.by = tissue$truth, verbose = FALSE)
+    conditions = TestConditions(
+      tissue$counts,
+      rep(1:2, 200),
+      replicate.by = rep(1:8, 50),
+      group.by = tissue$truth,
+      verbose = FALSE
+    )
   )
-  expect_match(page, "(?s)<h2>Markers.*<h2>GO terms.*<h2>Signalling.*<h2>Conditions.*<h2>Methods.*CellChat", perl = TRUE)
+  expect_match(
+    page,
+    "(?s)<h2>Markers.*<h2>GO terms.*<h2>Signalling.*<h2>Conditions.*<h2>Methods.*CellChat",
+    perl = TRUE
+  )
   expect_match(report(), paste0("(?s)SpaceFlowR ", packageVersion("SpaceFlowR"), ".*seed 42.*Ren H"), perl = TRUE)
   expect_error(report(go = markers), "EnrichGO")
 })

@@ -18,7 +18,11 @@ test_that("patches have the cells, areas and shapes that were planted", {
   expect_identical(as.vector(table(found$cells)), patches$n.cells)
   expect_identical(is.na(found$cells), label != "nest")
   expect_equal(patches$area, 100 * patches$n.cells, tolerance = 0.01)
-  expect_equal(unlist(patches[2, c("x", "y", "diameter", "elongation")], use.names = FALSE), c(150, 150, 170, 1), tolerance = 0.02)
+  expect_equal(
+    unlist(patches[2, c("x", "y", "diameter", "elongation")], use.names = FALSE),
+    c(150, 150, 170, 1),
+    tolerance = 0.02
+  )
   expect_equal(patches$elongation[3], 10, tolerance = 0.02)
   expect_equal(patches$circularity, c(55 / 170, 1, 0.27), tolerance = 0.1)
   expect_identical(as.vector(tapply(found$outlines$ring, found$outlines$patch, max)), c(2L, 1L, 1L))
@@ -42,7 +46,10 @@ test_that("outlines are valid polygons that hold their own cells, whatever the p
   skip_if_not_installed("sf")
   withr::local_seed(1)
   for (coords in list(xy, matrix(runif(7200)^2, 3600), matrix(sample(40, 7200, replace = TRUE), 3600))) {
-    labels <- sample(3, 3600, replace = TRUE, prob = c(6, 2, 1))[match(paste(coords[, 1], coords[, 2]), paste(coords[, 1], coords[, 2]))]
+    labels <- sample(3, 3600, replace = TRUE, prob = c(6, 2, 1))[match(
+      paste(coords[, 1], coords[, 2]),
+      paste(coords[, 1], coords[, 2])
+    )]
     found <- suppressWarnings(patches_of(labels, coords), "spaceflow_sections_overlap")
     closed <- function(ring) as.matrix(ring[c(seq_len(nrow(ring)), 1), c("x", "y")])
     shapes <- sf::st_sfc(lapply(split(found$outlines, found$outlines$patch), function(own) {

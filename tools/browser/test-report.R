@@ -10,14 +10,18 @@ fit <- RenameDomains(fit, odd)
 page <- open_report(WriteReport(fit, tempfile(fileext = ".html"), counts = study$counts, title = odd[1], microns = 10))
 withr::defer(page$session$parent$close(), teardown_env())
 
-text_of <- function(selector) unlist(page$run(sprintf("[...document.querySelectorAll('%s')].map(node => node.textContent)", selector)))
+text_of <- function(selector) {
+  unlist(page$run(sprintf("[...document.querySelectorAll('%s')].map(node => node.textContent)", selector)))
+}
 picture <- function() page$run("new Promise(done => setTimeout(() => done(map.toDataURL()), 200))")
 expect_redraws <- function(code) {
   before <- picture()
   force(code)
   expect_false(identical(picture(), before))
 }
-pick <- function(id, index) page$run(sprintf("%1$s.selectedIndex = %2$d; %1$s.dispatchEvent(new Event('change'))", id, index))
+pick <- function(id, index) {
+  page$run(sprintf("%1$s.selectedIndex = %2$d; %1$s.dispatchEvent(new Event('change'))", id, index))
+}
 
 test_that("odd names stay text", {
   expect_identical(text_of("#legend button"), odd)
@@ -56,7 +60,9 @@ test_that("tables sort, search and download", {
   sizes <- function() as.integer(text_of("#DataTables_Table_0 td:nth-child(2)"))
   page$run("document.querySelector('#DataTables_Table_0 th:nth-child(2)').click()")
   expect_identical(sizes(), sort(tabulate(fit$domain)))
-  page$run("box = document.querySelector('input[type=search]'); box.value = '1+1'; box.dispatchEvent(new Event('input'))")
+  page$run(
+    "box = document.querySelector('input[type=search]'); box.value = '1+1'; box.dispatchEvent(new Event('input'))"
+  )
   picture()
   expect_identical(sizes(), sum(fit$domain == "=1+1"))
   bytes <- jsonlite::base64_dec(sub(".*,", "", page$run("document.querySelector('a[download]').href")))

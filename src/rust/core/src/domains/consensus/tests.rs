@@ -66,7 +66,7 @@ fn a_few_odd_cells_keep_their_domain_unless_the_score_is_clearly_against_it() {
     let memberships = Array2::from_shape_fn((400, 20), |(cell, column)| {
         let domain = match column / 2 {
             0..4 => usize::from(cell < 10),
-            4..7 => usize::from(cell >= 200 || cell < 10),
+            4..7 => usize::from(!(10..200).contains(&cell)),
             _ => 0,
         };
         f32::from(domain == column % 2)
