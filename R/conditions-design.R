@@ -117,6 +117,7 @@ check_replication <- function(units, context) {
       ), call = context$call)
     }
   }
-  paired <- if (anyDuplicated(units$block)) ", within pairs" else ""
-  say(context, "Comparing {.val {conditions[-1]}} with {.val {conditions[1]}} over {nrow(units)} replicates{paired}.")
+  ending <- if (anyDuplicated(units$block)) ", within pairs." else "."
+  text <- "Comparing {.val {conditions[-1]}} with {.val {conditions[1]}} over {nrow(units)} replicates"
+  say(context, paste0(text, ending))
 }

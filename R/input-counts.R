@@ -91,7 +91,7 @@ readable <- function(counts, call) {
   rlang::try_fetch(
     {
       if (!is_in_memory(counts) && ncol(counts) > 0) {
-        methods::as(if (is_row_major(counts)) counts[1, , drop = FALSE] else counts[, 1, drop = FALSE], "dgCMatrix")
+        if (is_row_major(counts)) methods::as(counts[1, , drop = FALSE], "dgCMatrix") else read_columns(counts, 1, call)
       }
       counts
     },

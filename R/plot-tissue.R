@@ -36,7 +36,8 @@ tissue_scene <- function(object, dataset, view, context) {
   }
   if (!any(is_shown)) {
     ends <- signif(unlist(lapply(swap_axes(cells, scenery$is_transposed)[c("x", "y")], range)), 4)
-    cli::cli_abort(c("No cell lies within {.arg zoom}.", i = "The cells lie within c({toString(ends)})."), call = call)
+    hint <- sprintf("The cells lie within c(%s).", toString(ends))
+    cli::cli_abort(c("No cell lies within {.arg zoom}.", i = hint), call = call)
   }
   cells <- take_rows(cells, which(is_shown))
   cells$panel <- drop_unused(cells$panel)

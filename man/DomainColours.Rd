@@ -21,7 +21,8 @@ A character vector of colours, named by domain.
 }
 \description{
 A domain keeps its colour in every plot, export and report of this package, also after it is renamed or the object is
-subset. Pass the colours to other tools' plots to make them match.
+subset. Pass the colours to other tools' plots to make them match. Labels of your own are coloured in the
+order of their factor levels; to keep their colours in a subset, pass those of the whole object as \code{cols}.
 }
 \details{
 The first 16 colours stay distinct under colour blindness, as far as their number allows. Each later one is the

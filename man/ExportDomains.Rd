@@ -26,7 +26,7 @@ matrix; or the list that fitting a matrix gives.}
 
 \item{path}{String: the file to write.}
 
-\item{format}{String: one of those in the table below.}
+\item{format}{String: one of those in the table below. By default, a \code{path} that ends in \code{json} gets outlines.}
 
 \item{...}{Must be empty: the later arguments are given by name.}
 

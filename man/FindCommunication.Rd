@@ -63,8 +63,8 @@ symbols, as BioMart exports it. Of several genes for one symbol, the most expres
 groups, usually cell types, are then scored within each of these regions in turn.}
 
 \item{split.by}{Name of a column, a vector with a value per cell, or \code{NULL}: conditions to score side by side. A
-signal that is found in any of them gets a row in each, with scores on one scale and one \code{pval} for all. Whether the
-scores differ is a question for \code{\link[=TestConditions]{TestConditions()}}.}
+signal that is found in any of them gets a row in each, with scores on one scale and one \code{pval} for all. Whether
+the scores differ is a question for \code{\link[=TestConditions]{TestConditions()}}.}
 
 \item{test}{String. \code{"permutation"} is CellChat's test, which a difference in sequencing depth alone can pass.
 \code{"adjusted"} also tests that ligand and receptor are raised once depth is allowed for. The larger p-value counts.}
@@ -108,11 +108,11 @@ or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{R
 }
 \value{
 A data frame, highest score first, with \code{source}, \code{target}, \code{interaction_name}, \code{pathway_name}, \code{ligand},
-\code{receptor}, \code{prob} (the score), \code{pval} (not adjusted), the database's \code{annotation}, and \code{reach}. \code{split} and \code{within}
-come first if they were asked for. Its attributes are:\tabular{ll}{
+\code{receptor}, \code{prob} (the score), \code{pval} (not adjusted), the database's \code{annotation}, and \code{reach}. \code{split} and
+\code{within} come first if they were asked for. Its attributes are:\tabular{ll}{
    Attribute \tab Holds \cr
    \code{pathways} \tab The sum of \code{prob} over each pathway's returned pairs, for each source and target \cr
-   \code{adjacency} \tab For each source and target: the cells in \code{contacts}, whether they are \code{adjacent} or \code{in.range}, and the reach \cr
+   \code{adjacency} \tab For each source and target: their \code{contacts}, \code{adjacent}, \code{in.range} and the reach \cr
    \code{tested} \tab The pairs that were scored \cr
    \code{coverage} \tab The number of pairs in the \code{database}, and of those that were \code{measured} \cr
    \code{reason} \tab Why the table is empty, if it is \cr

@@ -99,8 +99,9 @@ cell's sequencing depth, so neither a deeper group nor a batch effect makes a ma
 }
 \details{
 \code{p_val} treats cells as independent. Neighbouring cells are not, so any gene with a smooth pattern can get a small
-one. \code{p_val_spatial} takes 16 tiles of each sample as the independent units. The domains came from the same counts,
-which flatters both. To compare conditions, use \code{\link[=TestConditions]{TestConditions()}}.
+one. \code{p_val_spatial} is the stricter one: it cuts each sample into 16 pieces, and asks whether the marker holds
+across them. The domains were found from the same counts, so both are optimistic; use them to rank genes.
+To compare conditions, use \code{\link[=TestConditions]{TestConditions()}}.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

@@ -45,7 +45,8 @@ replaces the fit's own domains. Other functions take that column as \code{group.
 The object, with the new domains.
 }
 \description{
-Clusters the embedding of an earlier fit. The pSM is left as it is.
+Divides an earlier fit into more or fewer domains. It reuses the embedding, so it is a quick way to try several
+numbers. The pSM is left as it is.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

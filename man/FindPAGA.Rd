@@ -45,7 +45,8 @@ or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{R
 
 \item{reduction}{String: the \code{reduction.name} of the fit to use. \code{NULL} takes the latest.}
 
-\item{seed}{Whole number, for the approximate search above 20,000 cells.}
+\item{seed}{Whole number, for large data: neighbours are approximate above 20,000 cells, and \code{edges} are estimated
+from a sample above 40,000.}
 
 \item{threads}{Whole number of threads. \code{NULL} uses every core.}
 
@@ -57,6 +58,7 @@ A data frame with a row for each two groups that share an edge, strongest first:
 \code{connectivity} (from 0 to 1) and \code{in.tree}, which marks the spanning tree of the strongest connections.
 }
 \description{
+Shows which domains blend into each other: layers give a chain, and a branching process gives a tree.
 Partition-based graph abstraction (Wolf et al. 2019) compares the edges between two groups, in the cells'
 nearest-neighbour graph, with the number expected by chance. It follows scanpy's model "v1.2".
 }

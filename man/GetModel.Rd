@@ -42,12 +42,13 @@ tissue, in any form that those take.}
 metadata columns or a reduction. Rows are matched to cells by their names, or by a column \code{cell} or \code{barcode}, and
 otherwise by position. \code{NULL} reads Seurat's images or \code{spatialCoords()}.}
 
-\item{sample.by}{Name of a metadata column, or a vector with a value per cell, that says which cells share a
-coordinate frame. No edge joins two samples. \code{NULL} uses Seurat's images (without any, \code{orig.ident}), or
+\item{sample.by}{Name of a metadata column, or a vector with a value per cell, that says which section each
+cell is from. Cells of different sections are never taken for neighbours. \code{NULL} uses Seurat's images (without any,
+\code{orig.ident}), or
 \code{sample_id}.}
 
-\item{batch.by}{As \code{sample.by}, for technical batches. With a model of a default recipe, each batch is shifted onto
-the fitted tissue; \code{FALSE} shifts none.}
+\item{batch.by}{As \code{sample.by}, for technical batches. With a model of a default recipe, each batch is corrected
+towards the fitted tissue; \code{FALSE} corrects none.}
 
 \item{assay}{String: the assay to use. \code{NULL} takes Seurat's default assay, or the raw one if that was derived from
 it, as an SCT, integrated, sketch or niche assay is. In a SingleCellExperiment it takes \code{counts}, or else
@@ -71,7 +72,7 @@ gets the ending \verb{_predicted}, with a warning.}
 \code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 
 \item{max.memory}{Positive number: a fit that is estimated to need more gigabytes than this, above the object, is
-refused before it starts.}
+refused before it starts. The later steps keep to the option \code{SpaceFlowR.max.memory}.}
 }
 \value{
 \code{GetModel()} gives a list of class \code{spaceflow_model}, of about a megabyte, for \code{saveRDS()}.

@@ -44,8 +44,9 @@ or scaled Bioconductor assay, it takes the one that \code{\link[=RunSpaceFlow]{R
 \code{\link[=GetDiagnostics]{GetDiagnostics()}} lists it all afterwards.}
 }
 \value{
-A numeric vector with a value for each cell of \code{object}, in the unit of the coordinates. It is negative inside
-the region. It is \code{NA} for a cell without a label, and throughout a sample in which the region has no border.
+A numeric vector with a value for each cell of \code{object}, in the unit of the coordinates. It is negative
+inside the region. It is \code{NA} for a cell without a label, and throughout a sample in which the region has no
+border.
 }
 \description{
 Gives the distance from each cell to the border of a domain, such as a tumour or the islets, within its own sample.

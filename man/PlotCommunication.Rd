@@ -40,7 +40,8 @@ of the domains are taken from it.}
 
 \item{pathway, pairs}{Character vectors of the pathways and of the pairs to show. \code{NULL} shows all.}
 
-\item{top.n}{Whole number: the most arrows, pairs or maps to show. The strongest are taken. \code{NULL} takes 25, or 6 maps.}
+\item{top.n}{Whole number: the most arrows, pairs or maps to show. The strongest are taken. \code{NULL} takes 25, or 6
+maps.}
 
 \item{group.by}{Name of a column, or a vector with a value per cell. \code{NULL} takes the groups that the result was
 found with, or else the fit's domains.}
@@ -74,7 +75,7 @@ Draws the signals between groups from \code{\link[=FindCommunication]{FindCommun
 \details{
 \tabular{ll}{
    \code{type} \tab Shows \cr
-   \code{"tissue"} \tab Arrows on the tissue, each across a place where its sender meets its receiver. A loop stays in a group \cr
+   \code{"tissue"} \tab Arrows on the tissue, each where its sender meets its receiver. A loop stays in a group \cr
    \code{"circle"} \tab The groups in a ring, with an arrow from each sender to each receiver \cr
    \code{"heatmap"} \tab Senders against receivers \cr
    \code{"bubble"} \tab Each ligand-receptor pair, with any conditions side by side \cr

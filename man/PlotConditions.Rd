@@ -22,7 +22,8 @@ PlotConditions(
 
 \item{...}{Must be empty: the later arguments are given by name.}
 
-\item{type}{String: \code{"points"} or \code{"volcano"}. \code{NULL} takes the volcano for expression, unless \code{features} are named.}
+\item{type}{String: \code{"points"} or \code{"volcano"}. \code{NULL} takes the volcano for expression, unless \code{features} are named,
+and for a table that has lost its patients' values, as \code{subset()} leaves it.}
 
 \item{groups, features}{Vectors of the groups and of the features, such as genes, to show. \code{NULL} shows all.}
 

@@ -27,9 +27,9 @@ A ggplot, with a panel for each sample of a fit with \code{joint = FALSE}.
 }
 \details{
 \code{PlotDomainNumber()} draws the score of each number of domains, for a fit that chose its own, and marks the choice.
-The score is what the domains tell about their cells' expression, less the length of their borders and a cost for
-their number. Where the curve is flat, nearby numbers are as good: \code{\link[=FindDomains]{FindDomains()}} moves to one without training.
-The choice lies beyond the peak where more kinds of tissue than that are plain to see, however rare they are.
+The score rises when the domains differ in expression, and falls when they are ragged or many.
+Where the curve is flat, nearby numbers are as good: \code{\link[=FindDomains]{FindDomains()}} moves to one without training.
+The choice can lie to the right of the peak, so that a rare but clearly distinct structure keeps its own domain.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

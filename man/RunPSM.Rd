@@ -19,8 +19,8 @@ RunPSM(
 \item{object}{The result of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} or \code{\link[=RunStDGCC]{RunStDGCC()}}. If it has been subset, the cells that are left are
 ordered.}
 
-\item{root.cell}{Name or index of the cell where the pSM starts. \code{NULL} takes the cell that is farthest from all
-others in the embedding, passing over cells without counts or without a spatial neighbour.}
+\item{root.cell}{Name or index of the cell where the pSM starts. \code{NULL} takes the most extreme cell of the
+embedding, so which end is 0 has no biological meaning; \code{\link[=RunPSM]{RunPSM()}} can start from a domain instead.}
 
 \item{root.domain}{String or number: the domain where the map starts, at its cell that is farthest from all
 others in the embedding. Give this or \code{root.cell}, not both.}
@@ -42,7 +42,8 @@ takes the fit's domains.}
 The object, with the new pSM: 0 at the root and 1 at the far end.
 }
 \description{
-Orders the cells of an earlier fit by diffusion pseudotime from a root. The domains are left as they are. After a fit
+Orders the cells of an earlier fit by diffusion pseudotime from a root. Use it to start the map where biology does,
+as in the crypts of a gut or the germinal zone of a cortex. The domains are left as they are. After a fit
 with \code{joint = FALSE}, a root orders its own sample, and the other samples keep their pSM.
 }
 \examples{

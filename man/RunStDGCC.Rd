@@ -48,8 +48,9 @@ Give this or \code{n.domains}, not both.}
 metadata columns or a reduction. Rows are matched to cells by their names, or by a column \code{cell} or \code{barcode}, and
 otherwise by position. \code{NULL} reads Seurat's images or \code{spatialCoords()}.}
 
-\item{sample.by}{Name of a metadata column, or a vector with a value per cell, that says which cells share a
-coordinate frame. No edge joins two samples. \code{NULL} uses Seurat's images (without any, \code{orig.ident}), or
+\item{sample.by}{Name of a metadata column, or a vector with a value per cell, that says which section each
+cell is from. Cells of different sections are never taken for neighbours. \code{NULL} uses Seurat's images (without any,
+\code{orig.ident}), or
 \code{sample_id}.}
 
 \item{batch.by}{The same for technical batches, or \code{FALSE} for none. The default recipes make the batches
@@ -64,8 +65,8 @@ it, as an SCT, integrated, sketch or niche assay is. In a SingleCellExperiment i
 
 \item{features}{Character vector of row names or symbols to use in place of the variable genes, or \code{NULL}.}
 
-\item{root.cell}{Name or index of the cell where the pSM starts. \code{NULL} takes the cell that is farthest from all
-others in the embedding, passing over cells without counts or without a spatial neighbour.}
+\item{root.cell}{Name or index of the cell where the pSM starts. \code{NULL} takes the most extreme cell of the
+embedding, so which end is 0 has no biological meaning; \code{\link[=RunPSM]{RunPSM()}} can start from a domain instead.}
 
 \item{reduction.name}{String: the name of the embedding, and the prefix of the new columns. Use another name to
 keep several fits in one object.}
@@ -93,13 +94,14 @@ numbers are not used.}
 \item{input.reduction}{String: a stored embedding to fit in place of the genes, such as \code{"harmony"}. Or \code{NULL}.}
 
 \item{condition.by}{The same for conditions, such as disease and control, or \code{NULL}. What the conditions differ by
-is kept as biology. Give it when a condition may change all of a section, which otherwise looks like a batch effect.}
+is kept as biology. Give it when a condition may change all of a section, which otherwise looks like a batch
+effect.}
 
 \item{joint}{Logical. \code{TRUE} gives all samples one set of domains and one pSM. \code{FALSE} fits each sample on its own,
 on the workers of your \code{future::plan()}; its domains are then named as \code{sample_1}.}
 
 \item{max.memory}{Positive number: a fit that is estimated to need more gigabytes than this, above the object, is
-refused before it starts.}
+refused before it starts. The later steps keep to the option \code{SpaceFlowR.max.memory}.}
 }
 \value{
 The object, with the fit added under \code{reduction.name}:\tabular{llll}{

@@ -63,8 +63,8 @@ With several samples, both data frames also get each metadata column that is con
 the condition. A gene that is not in the targeted panel of a sample's Seurat layer has \code{NA} there.
 }
 \description{
-Gives each domain's share of each sample, and pseudobulk counts for edgeR or DESeq2. \code{\link[=TestConditions]{TestConditions()}} runs the usual
-comparisons itself; these tables are for models of your own.
+Gives each domain's share of each sample, and pseudobulk counts for edgeR or DESeq2. \code{\link[=TestConditions]{TestConditions()}} runs the
+usual comparisons itself; these tables are for models of your own.
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list", n.samples = 2)

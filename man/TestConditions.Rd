@@ -125,9 +125,13 @@ comparison is made within patients.\tabular{llll}{
 }
 
 
-Shares add up to one, so when a large group shrinks, the others seem to grow. Contacts are those of
-\code{\link[=FindContacts]{FindContacts()}}. Signals are those of \code{\link[=FindCommunication]{FindCommunication()}} with \code{average = "mean"}, which a patient's sequencing
-depth does not change; every measured pair is scored in every patient, on one scale.
+Shares add up to one, so when a large group shrinks, the others seem to grow.
+
+Contacts are those of \code{\link[=FindContacts]{FindContacts()}}. A group that merely grows changes either its number of contacts or their
+ratio to chance, so both must change, and the larger p-value counts.
+
+Signals are those of \code{\link[=FindCommunication]{FindCommunication()}} with \code{average = "mean"}. Every measured pair is scored in every patient,
+on one scale, after deeply sequenced patients have been thinned to the depth of the shallowest condition.
 }
 \examples{
 study <- SimulateTissue(n.cells = 1800, n.genes = 100, n.domains = 3, n.samples = 6, as = "list")

@@ -37,7 +37,8 @@ matrix; or the list that fitting a matrix gives.}
 
 \item{title}{String: the report's heading.}
 
-\item{markers}{Data frame from \code{\link[=FindDomainMarkers]{FindDomainMarkers()}}. \code{NULL} finds them, if there are counts; \code{FALSE} leaves them out.}
+\item{markers}{Data frame from \code{\link[=FindDomainMarkers]{FindDomainMarkers()}}. \code{NULL} finds them, if there are counts; \code{FALSE} leaves them
+out.}
 
 \item{go}{Data frame from \code{\link[=EnrichGO]{EnrichGO()}}, or \code{NULL}.}
 

@@ -4,24 +4,27 @@
 \alias{settings}
 \title{Settings of the methods}
 \description{
-These go by name in the \code{...} of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} and \code{\link[=RunStDGCC]{RunStDGCC()}}. A fit keeps the values that it used in
+The defaults suit every platform that they were tried on, so most studies need none of these. They go by name
+in the \code{...} of \code{\link[=RunSpaceFlow]{RunSpaceFlow()}} and \code{\link[=RunStDGCC]{RunStDGCC()}}. A fit keeps the values that it used in
 \code{model$settings}.
 }
 \section{Genes}{
 
 \itemize{
 \item \code{min.cells} (whole number): genes seen in fewer cells are ignored.
-\item \code{scale.factor} (number or \code{NULL}): the total that each cell is scaled to, before \code{log1p()}. \code{NULL} takes
-about an eighth of the median total.
+\item \code{scale.factor} (number or \code{NULL}): the total that each cell is scaled to, before \code{log1p()}. Seurat uses
+10,000. \code{NULL} takes about an eighth of the median total, so that a single molecule does not count for too much.
 \item \code{gene.rule} (string): how variable genes are ranked: \code{"cell_ranger"}, \code{"seurat_v3"}, or \code{"spatial"} for their
 autocorrelation between neighbours.
 \item \code{n.features} (whole number): how many variable genes to keep. A smaller panel is used whole, but the
 spatial rule also leaves out genes without a pattern, down to 100.
-\item \code{scale.max} (number or \code{NULL}): divide each gene by its standard deviation, and cap it here.
+\item \code{scale.max} (number or \code{NULL}): scale each gene by its standard deviation, and cap it at this value so that a few
+extreme cells cannot dominate.
 \item \code{input.pcs} (whole number or \code{NULL}): train on this many principal components of the genes. The stDGCC authors
 used 1,500 on cortex.
-\item \code{correct.depth} (logical): whether to subtract what a cell's sequencing depth alone does to its logged values.
-\item \code{correct.batches} (logical): whether to shift the components of the batches onto each other.
+\item \code{correct.depth} (logical): whether to remove the effect of sequencing depth. A shallow cell has more zeros even
+after normalisation, so without this a poorly permeabilised region can become a domain.
+\item \code{correct.batches} (logical): whether to correct batch effects, so that sections share their domains.
 }
 }
 
@@ -51,7 +54,8 @@ Given alone, it replaces a kNN graph by the radius graph.
 
 \itemize{
 \item \code{n.dims} (whole number): the width of the embedding.
-\item \code{spatial.weight} (number; SpaceFlow): the weight of the spatial penalty. Raising it pushes distant cells apart.
+\item \code{spatial.weight} (number; SpaceFlow): the weight of the spatial penalty, which makes cells that lie far apart in
+the tissue differ in the embedding. Raising it can split one kind of tissue by its place.
 \item \code{n.pairs} (whole number or \code{"all"}; SpaceFlow): pairs of cells in each epoch's penalty, at most 500 million.
 \item \code{smoothing} (number or \code{NULL}; SpaceFlow's default): steps of averaging over neighbours. \code{NULL} measures them from
 the tissue, and keeps the result in \code{model$smoothing}. Raising it gives larger, rounder domains.
@@ -85,16 +89,18 @@ that had it. \code{NULL} runs every epoch and keeps the last weights.
 \item \code{cluster.method} (string): how domains are found: \code{"consensus"}, \code{"leiden"}, \code{"kmeans"} or \code{"mixture"}
 (Gaussian, with a shared covariance). Without \code{n.domains}, the consensus chooses a number, and the others give way
 to Leiden.
-\item \code{n.starts} (whole number): mixtures in the consensus, or random starts of k-means or the mixture.
+\item \code{n.starts} (whole number): how many clusterings the consensus combines, or the random starts of k-means or the
+mixture. Raising it makes the domains depend less on the seed, and takes longer.
 \item \code{numbering} (string): number the domains by their mean \code{"psm"}, or by \code{"size"} with the largest first.
 \item \code{needs.structure} (logical): whether tissue without spatial structure gets one domain and a flat pSM. The warning
 is given in either case.
 \item \code{domain.neighbors} (whole number): neighbours in the embedding, for Leiden and for the confidence of every
 method but the consensus. Raising it gives fewer, smoother domains.
 \item \code{psm.neighbors} (whole number): neighbours in the embedding, for the pSM.
-\item \code{psm.stretch} (number from 1 to 100, or \code{NULL}): each hundredth of the cells, in their order, spans at most this
-many hundredths of the pSM, so that a few unlike cells cannot take up its scale. 1 spreads the cells evenly, and
-\code{NULL} keeps the diffusion distances. The order of the cells is the same.
+\item \code{psm.stretch} (number from 1 to 100, or \code{NULL}): keeps a few unusual cells, such as the islets of a pancreas, from
+taking up the whole scale of the pSM and leaving the rest of the tissue in one colour. At 5, no 1\% of the cells
+covers more than 5\% of the scale. 1 spreads the cells evenly, as ranks do, and \code{NULL} keeps the raw pseudotime. The
+order of the cells is the same in every case.
 }
 }
 
@@ -126,15 +132,15 @@ many hundredths of the pSM, so that a few unlike cells cannot take up its scale.
    \code{contrast.weight} \tab \code{0.1} \tab  \tab \code{2} \tab \code{2} \cr
    \code{reconstruction.weight} \tab \code{10} \tab  \tab \code{0.05} \tab \code{0.05} \cr
    \code{kl.weight} \tab  \tab  \tab \code{0.005} \tab \code{0.005} \cr
-   \code{epochs} \tab \code{24} \tab \code{1000} \tab \code{300} \tab \code{2500} \cr
-   \code{learning.rate} \tab \code{0.025} \tab \code{0.001} \tab \code{0.001} \tab \code{1e-05} \cr
+   \code{epochs} \tab \code{10} \tab \code{1000} \tab \code{300} \tab \code{2500} \cr
+   \code{learning.rate} \tab \code{0.04} \tab \code{0.001} \tab \code{0.001} \tab \code{1e-05} \cr
    \code{warmup} \tab \code{0} \tab \code{0} \tab \code{50} \tab \code{0} \cr
    \code{decay} \tab \code{TRUE} \tab \code{FALSE} \tab \code{TRUE} \tab \code{FALSE} \cr
    \code{min.epochs} \tab \code{100} \tab \code{100} \tab \code{100} \tab \code{100} \cr
    \code{patience} \tab \code{NULL} \tab \code{50} \tab \code{NULL} \tab \code{NULL} \cr
    \code{n.pcs} \tab \code{NULL} \tab \code{NULL} \tab \code{30} \tab \code{30} \cr
    \code{cluster.method} \tab \code{"consensus"} \tab \code{"leiden"} \tab \code{"consensus"} \tab \code{"kmeans"} \cr
-   \code{n.starts} \tab \code{64} \tab \code{100} \tab \code{64} \tab \code{100} \cr
+   \code{n.starts} \tab \code{32} \tab \code{100} \tab \code{32} \tab \code{100} \cr
    \code{numbering} \tab \code{"psm"} \tab \code{"size"} \tab \code{"size"} \tab \code{"size"} \cr
    \code{domain.neighbors} \tab \code{50} \tab \code{50} \tab \code{50} \tab \code{50} \cr
    \code{psm.neighbors} \tab \code{20} \tab \code{20} \tab \code{20} \tab \code{20} \cr

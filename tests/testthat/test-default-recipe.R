@@ -107,7 +107,9 @@ test_that("batches are aligned without evening out an absent or a private domain
   expect_lt(mean(domains[cohort$sample == "sample2"] == found$domain[2]), 0.02)
   expect_lt(mean(domains[cohort$sample != "sample3"] == found$domain[6]), 0.02)
   # Each section's first layer, against the distance between two layers.
-  apart <- function(...) {
+  cohorts <- list(cohort, simulate_uneven_cohort(4500), simulate_uneven_cohort(4500))
+  apart <- function(...) mean(vapply(cohorts, apart_in, 0, ...))
+  apart_in <- function(cohort, ...) {
     embedding <- fit_fully(cohort, sample.by = cohort$sample, n.domains = 1, ...)$embedding
     centre <- function(sample, layer) colMeans(embedding[cohort$sample == sample & cohort$truth == layer, ])
     sum((centre("sample1", 1) - centre("sample2", 1))^2) / sum((centre("sample1", 1) - centre("sample1", 3))^2)

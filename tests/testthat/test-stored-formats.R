@@ -44,7 +44,10 @@ test_that("a fit of format 2 and a model of format 1 open", {
   expect_error(PlotPAGA(FindDomains(stored$spaceflow, n.domains = 4), paga), "other domains")
   predicted <- PredictDomains(stored$tissue$counts, stored$model, coords = stored$tissue$coords, verbose = FALSE)
   # At the rim of a grid, a cell may take another of its equally near neighbours.
-  expect_gt(mean(apply(abs(predicted$embedding - stored$spaceflow$embedding), 1, max) < 1e-3), 0.9)
+  moved <- apply(abs(predicted$embedding - stored$spaceflow$embedding), 1, max)
+  to_rim <- apply(stored$tissue$coords, 2, function(axis) pmin(axis - min(axis), max(axis) - axis))
+  expect_lt(max(moved[apply(to_rim, 1, min) > 200]), 1e-3)
+  expect_lt(max(moved), 0.2 * sd(stored$spaceflow$embedding))
   expect_gt(mean(predicted$domain == stored$spaceflow$domain), 0.98)
   expect_s3_class(PlotPAGA(predicted, paga), "ggplot")
   expect_equal(RunPSM(predicted)$psm, stored$spaceflow$psm, tolerance = 0.01)

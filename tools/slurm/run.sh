@@ -2,14 +2,15 @@
 # Starts a Slurm cluster of one node, and runs plan.R on it. Run it through in-trixie.sh.
 set -euo pipefail
 if [ $$ != 1 ]; then
-  if [ ! -x /usr/sbin/slurmctld ]; then
-    PATH=$PATH:/usr/sbin
-    apt-get update
-    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      slurmctld slurmd slurm-client munge iproute2 r-cran-future.batchtools
-  fi
+  PATH=$PATH:/usr/sbin
+  apt-get update
+  DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+    slurmctld slurmd slurm-client munge iproute2 r-cran-future.batchtools
+  # The future package warns of an scontrol without a cluster, which would fail the other tests.
+  trap 'apt-get remove -y slurm-client' EXIT
   # With a network of their own, the daemons have only the loopback. With their own processes, they end with this script.
-  exec unshare --net --uts --pid --fork bash "$0"
+  unshare --net --uts --pid --fork bash "$0"
+  exit
 fi
 
 PATH=$PATH:/usr/sbin
