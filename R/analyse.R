@@ -3,11 +3,8 @@
 # Gives, for each of `parts` (rows of the embedding), its `rows`, its `domains` if they are wanted, and its `psm` if
 # there are `roots`. A part without one of the roots finds its own, and a part without rows gives `NULL`.
 analyse <- function(fit, parts, settings, wants_domains, roots, context) {
-  check_bytes(
-    analysis_bytes(max(lengths(parts)), settings),
-    context,
-    "Otherwise ask for fewer domains, or subset the cells."
-  )
+  bytes <- analysis_bytes(max(lengths(parts)), if (wants_domains) settings else override(settings, list(n.domains = 0)))
+  check_bytes(bytes, context, "Otherwise ask for fewer domains, or subset the cells.")
   steps <- core_fields(settings, "n.pcs", "sample.size", "seed")
   if (length(roots) > 0) steps$psm <- core_fields(settings, "psm.neighbors", "psm.stretch")
   if (wants_domains) {

@@ -14,7 +14,9 @@
 #' @seealso [FindPSMGenes()] finds the genes that change with the distance, and [PlotFeatures()] draws it.
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
-#' distance <- MeasureDistance(tissue$counts, to = 1, group.by = tissue$truth, coords = tissue$coords, threads = 2)
+#' distance <- MeasureDistance(
+#'   tissue$counts, to = 1, group.by = tissue$truth, coords = tissue$coords, threads = 2
+#' )
 #' genes <- FindPSMGenes(tissue$counts, psm = distance, threads = 2)
 #' PlotPSMGenes(tissue$counts, genes)
 #' @export

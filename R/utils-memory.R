@@ -56,7 +56,7 @@ analysis_bytes <- function(cells, settings) {
 # Tests of a core's `selection` of genes in some `groups`. A test has a dozen numbers, which R copies as it sorts them.
 check_test_memory <- function(selection, groups, context) {
   values <- length(selection$counts@x) / ncol(selection$counts) * length(selection$cells)
-  bytes <- 16 * values + 150 * length(selection$cells) + 400 * length(selection$genes) * groups
+  bytes <- 16 * values + 150 * length(selection$cells) + 600 * length(selection$genes) * groups
   check_bytes(bytes, context, "Otherwise test fewer groups, or name fewer {.arg features}.")
 }
 

@@ -58,7 +58,9 @@ A few stray cells with the domain's label count as a domain too. To leave them o
 }
 \examples{
 tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")
-distance <- MeasureDistance(tissue$counts, to = 1, group.by = tissue$truth, coords = tissue$coords, threads = 2)
+distance <- MeasureDistance(
+  tissue$counts, to = 1, group.by = tissue$truth, coords = tissue$coords, threads = 2
+)
 genes <- FindPSMGenes(tissue$counts, psm = distance, threads = 2)
 PlotPSMGenes(tissue$counts, genes)
 }

@@ -12,11 +12,12 @@ steps <- rlang::exprs(
   `The same, 50 domains` = RunSpaceFlow(large$counts, 50, coords = large$coords),
   `A fit of 20,000 spots x 4,000 genes` = RunSpaceFlow(wide$counts, 8, coords = wide$coords),
   `Markers of those spots, 8 groups` = FindDomainMarkers(wide$counts, wide$truth),
-  `The same, 1,000 groups` = FindDomainMarkers(wide$counts, rep_len(1:1000, 2e4)),
   `Domains of the 300,000 again, 50` = FindDomains(fit, 50), `Their pSM again` = RunPSM(fit),
   `Their pSM genes` = FindPSMGenes(fit, counts = large$counts), PAGA = FindPAGA(fit), Contacts = FindContacts(fit),
   Patches = FindPatches(fit), Signals = FindCommunication(fit, pairs, counts = large$counts),
-  `Maps of signals` = MapCommunication(fit, pairs, counts = large$counts)
+  `Maps of signals` = MapCommunication(fit, pairs, counts = large$counts),
+  # Last, since the next step would reuse the heap that this one leaves.
+  `Markers of the spots, 1,000 groups` = FindDomainMarkers(wide$counts, rep_len(1:1000, 2e4))
 )
 
 # A step that is refused says what it needs. It may check several times, so the limit is raised until it passes.
