@@ -34,20 +34,6 @@ cohort_tables <- list(
       )
     }, names(cohorts), cohorts))
   },
-  joint = function() {
-    rows <- lapply(cohorts, function(samples) {
-      cohort <- cohort_of(samples)
-      c(own_ari(samples), over_five_seeds(function(seed) {
-        set.seed(seed)
-        scaled <- cohort
-        scaled$counts <- scale_genes(cohort$counts, cohort$sample == 2)
-        ari <- function(data, ...) score(data, fit_section(data, RunSpaceFlow, seed = seed, threads = 1, ...))
-        c(ari(cohort), ari(scaled), ari(scaled, batch.by = FALSE))
-      }))
-    })
-    table <- data.frame(names(rows), apply(do.call(rbind, rows), 2, decimals))
-    stats::setNames(table, c("Cohort", "Separate fits", "Joint", "One section scaled", "Scaled, `batch.by = FALSE`"))
-  },
   uneven = function() {
     found <- do.call(cbind, side_by_side(1:5, function(seed) {
       set.seed(seed)
