@@ -108,8 +108,7 @@ write_embedding.Seurat <- function(object, fit, assay) {
   taken <- SeuratObject::Key(object)
   stem <- sub("^([^[:alpha:]]|$)", "fit\\1", gsub("[^A-Za-z0-9]", "", fit$name))
   key <- setdiff(paste0(stem, strrep("x", 0:length(taken)), "_"), taken)[1]
-  embedding <- fit$embedding
-  colnames(embedding) <- paste0(key, seq_len(ncol(embedding)))
+  embedding <- name_embedding(fit$embedding, rownames(fit$embedding), key)
   keys <- list(cell = rownames(embedding), fingerprint = fingerprints(embedding))
   positions <- list2DF(c(fit$positions, keys))
   misc <- list(id = fit$record$id, positions = positions)

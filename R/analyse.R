@@ -2,7 +2,7 @@
 
 # Gives, for each of `parts` (rows of the embedding), its `rows`, its `domains` if they are wanted, and its `psm` if
 # there are `roots`. A part without one of the roots finds its own, and a part without rows gives `NULL`.
-analyse <- function(fit, parts, settings, wants_domains, roots, context) {
+analyse <- function(fit, parts, settings, wants_domains, roots, context, handover = NULL) {
   bytes <- analysis_bytes(max(lengths(parts)), if (wants_domains) settings else override(settings, list(n.domains = 0)))
   check_bytes(bytes, context, "Otherwise ask for fewer domains, or subset the cells.")
   steps <- core_fields(settings, "n.pcs", "sample.size", "seed")
@@ -30,7 +30,7 @@ analyse <- function(fit, parts, settings, wants_domains, roots, context) {
         states = cells[["states"]], graph = core_graph(settings), pooling = core_pooling(cells)
       )
     }
-    embedding <- if (is_whole) fit$embedding else fit$embedding[rows, , drop = FALSE]
+    embedding <- if (is_whole) handover %||% fit$embedding else fit$embedding[rows, , drop = FALSE]
     own_roots <- as.integer(prefer_grounded(own_roots, cells$grounded))
     # R does not see what the core needs, and would keep its own garbage beside that.
     if (length(rows) > 2e6) gc()

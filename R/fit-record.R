@@ -15,7 +15,7 @@ new_fit <- function(dataset, cells, record, name, columns) {
   layer <- dataset[["layer"]]
   if (dataset$scale$kind == "counts" && isFALSE(grepl("^counts($|[.])", layer))) record$counts.layer <- layer
   if (dataset$values != "auto") record$input <- list(layer = layer, values = dataset$values)
-  dimnames(embedding) <- list(dataset$lookup$names[dataset$cells], paste0(name, "_", seq_len(ncol(embedding))))
+  embedding <- name_embedding(embedding, dataset$lookup$names[dataset$cells], paste0(name, "_"))
   axes <- stats::setNames(as.data.frame(dataset$coords), c("x", "y", "z")[seq_len(ncol(dataset$coords))])
   positions <- c(axes, dataset[c("sample", "batch")], Filter(Negate(is.null), cells[c("grounded", "states")]))
   if (any(cells$pool > 0)) {
@@ -26,6 +26,11 @@ new_fit <- function(dataset, cells, record, name, columns) {
     name = name, embedding = embedding, cells = dataset$cells, positions = list2DF(positions), record = record,
     columns = columns, results = list()
   )
+}
+
+# An assignment to `dimnames()` would copy the values, and a direct call does not.
+name_embedding <- function(embedding, cells, prefix) {
+  `dimnames<-`(embedding, list(cells, paste0(prefix, seq_len(ncol(embedding)))))
 }
 
 # The records of the object's fits by name, the latest last, in the current format.

@@ -8,6 +8,9 @@ control_probes <- paste0(
 block_values <- 2.5e7
 block_runs <- 500
 
+# Anything above this counts as infinite.
+largest_value <- 1e30
+
 is_in_memory <- function(counts) is.matrix(counts) || is.data.frame(counts) || methods::is(counts, "Matrix")
 
 # The rows that measure a gene. `table` is the feature metadata, or `NULL`.
@@ -40,7 +43,8 @@ open_counts <- function(counts, is_gene, cells, call) {
 
 # The dataset with counts in memory checked, and no longer logged.
 settle_counts <- function(dataset, context) {
-  if (check_values(dataset$counts, dataset$scale$kind == "scaled", context$call) == 0) {
+  check_values(dataset$counts, dataset$scale$kind == "scaled", context$call)
+  if (.Call(wrap__are_between, dataset$counts@x, 0, 0)) {
     cli::cli_abort(c("The counts are all zero.", i = "Check {.arg assay} and {.arg layer}."), call = context$call)
   }
   override(dataset, undo_scale(dataset$counts, dataset$scale, context))
@@ -158,8 +162,10 @@ as_sparse <- function(counts, call) {
   methods::as(counts, "dgCMatrix")
 }
 
-# Gives the largest absolute value.
 check_values <- function(counts, is_signed, call) {
+  if (.Call(wrap__are_between, counts@x, if (is_signed) -largest_value else 0, largest_value)) {
+    return()
+  }
   refuse <- function(is_bad, what, remedy) {
     first <- which(is_bad)[1]
     gene <- counts@i[first] + 1L
@@ -173,11 +179,8 @@ check_values <- function(counts, is_signed, call) {
   }
   values <- counts@x
   if (anyNA(values)) refuse(is.na(values), "missing (NA)", "Replace them, or remove those genes or cells.")
-  lowest <- min(values, 0)
-  if (!is_signed && lowest < 0) {
+  if (!is_signed && any(values < 0)) {
     refuse(values < 0, "negative", "Use counts or their logs, or set {.code values = \"scaled\"} for z-scores.")
   }
-  largest <- max(values, -lowest)
-  if (largest > 1e30) refuse(abs(values) > 1e30, "infinite", "Replace them, or remove those genes or cells.")
-  largest
+  refuse(abs(values) > largest_value, "infinite", "Replace them, or remove those genes or cells.")
 }

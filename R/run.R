@@ -158,7 +158,7 @@ run_network <- function(method, object, input, n.domains, resolution, recipe, fe
   model <- list(scale = core_scale(dataset$scale), method = method, recipe = recipe, settings = settings)
   trained <- train_parts(dataset, parts, model, chosen_genes(dataset, features, call), device, context)
   fit <- new_fit(dataset, trained$cells, trained$record, reduction.name, own_columns(object, reduction.name))
-  fit <- find_domains_and_psm(fit, settings, roots, context)
+  fit <- find_domains_and_psm(fit, settings, roots, trained$handover, context)
   say(context, paste(
     "Found {nlevels(fit$results[[fit$columns[['domain']]]])} domain{?s} in {big(length(fit$cells))} cells, after",
     "{length(fit$record$loss)} epoch{?s} on the {fit$record$device}."
@@ -175,9 +175,9 @@ chosen_genes <- function(dataset, features, call) {
   }
 }
 
-find_domains_and_psm <- function(fit, settings, roots, context) {
+find_domains_and_psm <- function(fit, settings, roots, handover, context) {
   settings$cluster.method <- domain_method(settings)
-  analyses <- analyse(fit, part_rows(fit, context$call), settings, wants_domains = TRUE, roots, context)
+  analyses <- analyse(fit, part_rows(fit, context$call), settings, wants_domains = TRUE, roots, context, handover)
   fit <- add_psm(fit, analyses, settings, numeric(length(fit$cells)), context)
   add_domains(fit, analyses, settings, fit$columns[["domain"]], fit$results[[fit$columns[["psm"]]]], context)
 }

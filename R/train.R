@@ -1,12 +1,14 @@
 # Training the parts of a fit, each of which may run on a worker.
 
 # `model` names the method, the recipe and its settings. Gives the start of the fit's `record`, and its `cells`.
+# A joint fit has a `handover` too: the core's own embedding and graph, for one call of `analyse()`.
 train_parts <- function(dataset, parts, model, genes, device, context) {
   network <- recipe_network(model$method, model$recipe)
-  trained <- over_sections(dataset, parts, train_part, context, network, model$settings, list(genes = genes), device)
+  focus <- list(genes = genes, hands_over = is.null(names(parts)))
+  trained <- over_sections(dataset, parts, train_part, context, network, model$settings, focus, device)
   record <- record_parts(lapply(trained, `[[`, "part"), which.max(lengths(parts)), model)
   record$diagnostics <- logged_diagnostics(context, c("input", "features", "integration", "training"))
-  list(record = record, cells = join_cells(lapply(trained, `[[`, "cells"), parts))
+  list(record = record, cells = join_cells(lapply(trained, `[[`, "cells"), parts), handover = trained[[1]]$handover)
 }
 
 # `focus` may have `genes`, the rows to use in place of the variable ones, and whether to learn from each of the
@@ -25,7 +27,8 @@ train_part <- function(dataset, context, network, settings, focus, device) {
   record_integration(about(context, "integration", context$sample), trained$stages$integration, dataset$batch)
   record_training(about(context, "training", context$sample), trained, training)
   part <- list(features = features, stages = trained$stages, training = training, structure = trained$structure)
-  list(part = part, cells = with_pools(trained$cells, about(context, "features", context$sample)))
+  cells <- with_pools(trained$cells, about(context, "features", context$sample))
+  list(part = part, cells = cells, handover = trained$handover)
 }
 
 # One section may be pooled and another not. Its cells are then in pool 0, and stand for themselves.

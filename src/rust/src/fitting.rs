@@ -8,13 +8,14 @@ use crate::convert::{
 use crate::job::Job;
 use crate::plain::{from_r, to_r};
 use extendr_api::prelude::*;
+use ndarray::Array2;
 use spaceflow_core::Progress;
 use spaceflow_core::analysis::{Analysis, Surroundings, analyse};
 use spaceflow_core::domains::{Clustering, Node, Pooling};
 use spaceflow_core::embed::nn::Hardware;
 use spaceflow_core::features::Source;
 use spaceflow_core::pipeline::{self, Cells, Fit, Focus};
-use spaceflow_core::space::{Pools, Positions};
+use spaceflow_core::space::{Pools, Positions, Tissue};
 
 /// Starts `work` on a list's `counts` and `positions`. Without counts, the job asks for them.
 pub fn start_on_dataset<Finish: FnOnce() -> List + Send + 'static>(
@@ -35,19 +36,24 @@ pub fn start_on_dataset<Finish: FnOnce() -> List + Send + 'static>(
     })
 }
 
-pub fn r_cells(cells: Cells) -> List {
+/// What a fit leaves for the analysis that follows it at once, which takes it.
+struct Handover(Option<(Array2<f32>, Tissue)>);
+
+/// Gives the core's own embedding back too.
+pub fn r_cells(cells: Cells) -> (List, Array2<f32>) {
     let r_states =
         |states: Vec<u32>| states.into_iter().map(|state| state as i32).collect::<Vec<_>>();
     let pooling =
         cells.pooling.map(|pooling| (one_based(pooling.pools.of_bin), r_states(pooling.states)));
     let (pool, pool_states) = pooling.unzip();
-    list!(
+    let list = list!(
         embedding = r_matrix(&cells.embedding),
         grounded = cells.grounded,
         states = Nullable::from(cells.states.map(r_states)),
         pool = Nullable::from(pool),
         pool_states = Nullable::from(pool_states)
-    )
+    );
+    (list, cells.embedding)
 }
 
 fn states(codes: &Robj) -> extendr_api::Result<Vec<u32>> {
@@ -55,7 +61,8 @@ fn states(codes: &Robj) -> extendr_api::Result<Vec<u32>> {
 }
 
 /// `focus` may have `genes`, the rows to use in place of the variable ones, and whether to learn
-/// from each of the `cells`. Its `conditions` are those of the batches, with 0 for none.
+/// from each of the `cells`. Its `conditions` are those of the batches, with 0 for none. With
+/// `hands_over`, the result has a `handover`.
 #[extendr]
 fn start_fit(
     dataset: List,
@@ -70,17 +77,23 @@ fn start_fit(
         Ok(<&[Rbool]>::try_from(flags)?.iter().map(Rbool::is_true).collect())
     })?;
     let conditions = optional(&focus.dollar("conditions")?, optional_indices)?.unwrap_or_default();
+    let hands_over = focus.dollar("hands_over")?.as_bool() == Some(true);
     start_on_dataset(&dataset, threads, move |counts, positions, progress| {
         let hardware = Hardware::open(device)?;
         let focus =
             Focus { genes: genes.as_deref(), cells: cells.as_deref(), conditions: &conditions };
-        let Fit { embedded, history, learning_cells, structure } =
+        let Fit { embedded, history, learning_cells, structure, tissue } =
             pipeline::fit(counts, positions, focus, &settings, &hardware, progress)?;
         let (gpu, gpu_failure) = (hardware.gpu_name.clone(), hardware.gpu_failure.clone());
         Ok(move || {
+            let genes = one_based(embedded.genes().into_iter().flatten());
+            let (cells, embedding) = r_cells(embedded.cells);
+            let handover =
+                hands_over.then(|| ExternalPtr::new(Handover(Some((embedding, tissue)))));
             list!(
-                genes = one_based(embedded.genes().into_iter().flatten()),
-                cells = r_cells(embedded.cells),
+                genes = genes,
+                cells = cells,
+                handover = handover.map_or_else(|| ().into(), Robj::from),
                 stages = to_r(&embedded.stages),
                 neighbors = embedded.mean_neighbours,
                 learning_cells = learning_cells as f64,
@@ -95,7 +108,7 @@ fn start_fit(
     })
 }
 
-/// `surroundings` is `NULL`, or has `positions`, `graph` any `states` and any `pooling`.
+/// `embedding` is a matrix, or a fit's `handover`. `surroundings` is `NULL`, or has `positions`, `graph`, any `states` and any `pooling`.
 #[extendr]
 fn start_analysis(
     embedding: Robj,
@@ -104,12 +117,17 @@ fn start_analysis(
     settings: Robj,
     threads: Option<usize>,
 ) -> Started {
-    let (embedding, roots) = (array(&embedding, |value| value as f32)?, indices(&roots)?);
-    let settings = from_r(&settings)?;
+    let handover = ExternalPtr::<Handover>::try_from(&embedding).ok();
+    let (embedding, tissue) = match handover.and_then(|mut handover| handover.0.take()) {
+        Some((embedding, tissue)) => (embedding, Some(tissue)),
+        None => (array(&embedding, |value| value as f32)?, None),
+    };
+    let (roots, settings) = (indices(&roots)?, from_r(&settings)?);
     let surroundings = optional(&surroundings, |given| {
         Ok(Surroundings {
             positions: positions(&given.dollar("positions")?)?,
             graph: from_r(&given.dollar("graph")?)?,
+            tissue,
             states: optional(&given.dollar("states")?, states)?,
             pooling: optional(&given.dollar("pooling")?, |pooling| {
                 let pools = Pools { of_bin: indices(&pooling.dollar("pool")?)? };

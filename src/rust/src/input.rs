@@ -45,8 +45,17 @@ fn start_neighbour_probes(coords: Robj, samples: Robj, threads: Option<usize>) -
     })
 }
 
+/// Whether all `values` lie from `lowest` to `highest`, which a missing one does not.
+#[extendr]
+fn are_between(values: &[f64], lowest: f64, highest: f64) -> bool {
+    // A chunk has no branch, and so is vectorised.
+    let is_inside = |all: bool, value: &f64| all & (*value >= lowest) & (*value <= highest);
+    values.chunks(1024).all(|chunk| chunk.iter().fold(true, is_inside))
+}
+
 extendr_module! {
     mod input;
+    fn are_between;
     fn start_recovery;
     fn start_neighbour_probes;
 }

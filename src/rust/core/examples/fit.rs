@@ -49,8 +49,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             "domain_neighbors": 50
         }
     }))?;
-    let around =
-        Surroundings { positions, graph: settings.graph, states: cells.states, pooling: None };
+    let around = Surroundings {
+        positions,
+        graph: settings.graph,
+        tissue: Some(fitted.tissue),
+        states: cells.states,
+        pooling: None,
+    };
     let found =
         analyse(cells.embedding, Some(around), &Vec::from_iter(0..CELLS), &steps, &progress)?;
     let (domains, psm) = found.clustering.zip(found.trajectory).ok_or("a step is missing")?;

@@ -40,6 +40,8 @@ impl AnalysisSettings {
 pub struct Surroundings {
     pub positions: Positions,
     pub graph: GraphSettings,
+    /// Built from those when absent.
+    pub tissue: Option<Tissue>,
     /// Taken from the embedding when absent.
     pub states: Option<Vec<u32>>,
     pub pooling: Option<Pooling>,
@@ -73,9 +75,9 @@ pub fn analyse(
         step => (None, step.as_ref()),
     };
     let by_consensus = |step: &DomainSettings| {
-        let Surroundings { positions, graph, states, .. } =
+        let Surroundings { positions, graph, tissue, states, .. } =
             surroundings.ok_or(Error::internal("no positions"))?;
-        let tissue = Tissue::new(positions, &graph, progress)?;
+        let tissue = tissue.map_or_else(|| Tissue::new(positions, &graph, progress), Ok)?;
         progress.begin("Finding domains")?;
         let states = states.map_or_else(|| states::of(points, seed, progress), Ok)?;
         domains::by_consensus(points, &states, &tissue, step, settings.budget(), seed, progress)
@@ -103,13 +105,15 @@ fn through_pools(
     drop(embedding);
     let (positions, states) =
         (pools.positions(&bins.positions), Some(pools.shared(&pooling.states)));
-    let surroundings = Surroundings { positions, graph: bins.graph, states, pooling: None };
+    let surroundings =
+        Surroundings { positions, graph: bins.graph, tissue: None, states, pooling: None };
     let mut root_pools = pick(of_bin, roots);
     root_pools.sort_unstable();
     root_pools.dedup();
     let mut analysis = analyse(of_pools, Some(surroundings), &root_pools, settings, progress)?;
 
-    let tissue = Tissue::new(bins.positions, &GraphSettings::OF_BINS, progress)?;
+    let build = || Tissue::new(bins.positions, &GraphSettings::OF_BINS, progress);
+    let tissue = bins.tissue.map_or_else(build, Ok)?;
     let unpooling = Bins { pools, tissue: &tissue, progress };
     if let Some(found) = &mut analysis.clustering {
         let states = bins.states.ok_or(Error::internal("no states"))?;

@@ -5,10 +5,11 @@ use super::states::{self, BOOKS};
 use crate::math::dense::matrix;
 use crate::math::distance::point;
 use crate::math::order::{label_count, largest};
-use crate::math::parallel::{block_rows, build_rows};
+use crate::math::parallel::{LANES, add_scaled, block_rows, build_rows, runs, runs_mut};
 use crate::math::sparse::Csr;
 use crate::{Progress, Result};
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, Axis, aview1};
+use rayon::prelude::*;
 
 /// A border moves about one edge in two rounds, so this undoes the blur of the widest smoothing.
 const ROUNDS: usize = 12;
@@ -31,9 +32,10 @@ pub(super) fn redraw(
     adjacency: &Csr,
     progress: &Progress,
 ) -> Result<Redrawn> {
-    let shape @ (cells, domains) = (labels.len(), label_count(labels));
-    let mut beliefs =
-        Array2::from_shape_fn(shape, |(cell, domain)| f32::from(labels[cell] == domain));
+    // The domains that pad a row have no cells.
+    let shape @ (cells, domains) = (labels.len(), label_count(labels).next_multiple_of(LANES));
+    let mut beliefs = Array2::zeros(shape);
+    labels.iter().enumerate().for_each(|(cell, &label)| beliefs[[cell, label]] = 1.0);
     for _ in 0..ROUNDS {
         progress.check()?;
         let counts = states::table(states, beliefs.view());
@@ -51,35 +53,31 @@ pub(super) fn redraw(
             #[inline(always)]
             |range, out| {
                 for (cell, scores) in range.clone().zip(out.chunks_exact_mut(domains)) {
-                    let mut add = |weight: f32, terms: &[f32]| {
-                        scores
-                            .iter_mut()
-                            .zip(terms)
-                            .for_each(|(score, term)| *score += weight * term);
-                    };
-                    states::rows(states[cell])
-                        .for_each(|row| add(1.0, point(evidence.view(), row)));
+                    for row in states::rows(states[cell]) {
+                        add_scaled(runs_mut(scores), 1.0, runs(point(evidence.view(), row)));
+                    }
                     let edges = adjacency.row(cell);
-                    edges.iter().for_each(|edge| {
-                        add(PULL / edges.len() as f32, point(beliefs.view(), edge.index()))
-                    });
-                    let top = scores[largest(scores)];
+                    for edge in edges {
+                        let theirs = runs(point(beliefs.view(), edge.index()));
+                        add_scaled(runs_mut(scores), PULL / edges.len() as f32, theirs);
+                    }
+                    let top = scores.iter().copied().fold(f32::MIN, f32::max);
                     scores.iter_mut().for_each(|score| *score -= top);
                 }
                 exponentiate(out);
                 for (cell, odds) in range.zip(out.chunks_exact_mut(domains)) {
-                    let sum: f32 = odds.iter().sum();
+                    let scale = aview1(odds).sum().recip();
                     let before = point(beliefs.view(), cell);
                     odds.iter_mut()
                         .zip(before)
-                        .for_each(|(odds, before)| *odds = (*odds / sum + before) / 2.0);
+                        .for_each(|(odds, before)| *odds = (*odds * scale + before) / 2.0);
                 }
             },
         );
         beliefs = matrix(shape, next);
     }
     let mut redrawn: Vec<usize> =
-        (0..cells).map(|cell| largest(point(beliefs.view(), cell))).collect();
+        (0..cells).into_par_iter().map(|cell| largest(point(beliefs.view(), cell))).collect();
     restore_lost(&mut redrawn, labels);
     let probabilities =
         redrawn.iter().enumerate().map(|(cell, &domain)| beliefs[[cell, domain]]).collect();

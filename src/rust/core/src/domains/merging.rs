@@ -3,7 +3,7 @@
 use super::renumber;
 use super::states::{self, BOOKS};
 use crate::math::dense::{matrix, product};
-use crate::math::distance::point;
+use crate::math::propagate::propagate;
 use crate::math::sparse::Csr;
 use crate::{Progress, Result};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
@@ -99,14 +99,8 @@ impl Potts {
     /// `memberships` is cells x groups.
     pub fn new(memberships: ArrayView2<f32>, states: &[u32], adjacency: &Csr) -> Self {
         let (cells, groups) = memberships.dim();
-        let mut around = vec![0.0; cells * groups];
-        for (sums, edges) in around.chunks_exact_mut(groups).zip(adjacency.iter()) {
-            for edge in edges {
-                sums.iter_mut()
-                    .zip(point(memberships, edge.index()))
-                    .for_each(|(sum, share)| *sum += share);
-            }
-        }
+        let around =
+            propagate(adjacency, memberships.to_slice().expect("row-major"), &vec![0.0; groups]);
         let contacts = product(memberships.t(), matrix((cells, groups), around).view());
         let states = states::table(states, memberships).reversed_axes() / cells as f64;
         Self {

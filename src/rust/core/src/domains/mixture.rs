@@ -132,24 +132,22 @@ impl Mixture {
         let mut scores = Array2::zeros((self.slopes.nrows(), points.ncols()));
         let values = scores.as_slice_mut().expect("row-major");
         product_into(values, self.slopes.view(), points);
-        for (row, intercept) in values.chunks_exact_mut(points.ncols()).zip(&self.intercepts) {
-            row.iter_mut().for_each(|score| *score += intercept);
-        }
-        let evidence = softmax_columns(values, points.ncols());
+        let evidence = softmax_columns(values, &self.intercepts, points.ncols());
         (scores, evidence)
     }
 }
 
-/// Turns each column of scores into probabilities, and sums the columns' log-sum-exp.
-fn softmax_columns(scores: &mut [f32], width: usize) -> f64 {
+/// Adds each row's intercept, turns each column into probabilities, and sums the columns' log-sum-exp.
+fn softmax_columns(scores: &mut [f32], intercepts: &Array1<f32>, width: usize) -> f64 {
     vectorised(
         #[inline(always)]
         || {
             let (mut tops, mut sums) = (vec![f32::MIN; width], vec![0.0; width]);
-            for row in scores.chunks_exact(width) {
-                tops.iter_mut()
-                    .zip(row)
-                    .for_each(|(top, &score)| *top = if score > *top { score } else { *top });
+            for (row, intercept) in scores.chunks_exact_mut(width).zip(intercepts) {
+                for (score, top) in row.iter_mut().zip(&mut tops) {
+                    *score += intercept;
+                    *top = if *score > *top { *score } else { *top };
+                }
             }
             for row in scores.chunks_exact_mut(width) {
                 row.iter_mut().zip(&tops).for_each(|(score, top)| *score -= top);

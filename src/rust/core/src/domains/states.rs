@@ -4,10 +4,10 @@
 //! between two domains, and no one cell can weigh more than a few others.
 
 use crate::math::dense::{matrix, select};
-use crate::math::distance::Panels;
+use crate::math::distance::{Panels, point};
 use crate::math::kmeans::{Points, assign};
 use crate::math::outliers::unusual_rows;
-use crate::math::parallel::{blocks, sum_in_order};
+use crate::math::parallel::{LANES, add_scaled, blocks, sum_in_order, vectorised};
 use crate::math::pca;
 use crate::math::random::{Purpose, stream, subset};
 use crate::space::smoothing::smooth;
@@ -103,17 +103,23 @@ pub(super) fn rows(state: u32) -> impl Iterator<Item = usize> {
 
 /// States x groups: how many cells of each group have a code. `memberships` is cells x groups.
 pub(super) fn table(states: &[u32], memberships: ArrayView2<f32>) -> Array2<f64> {
-    let groups = memberships.ncols();
-    let parts = blocks(states.len(), states.len().div_ceil(64).max(32_768)).map(|cells| {
-        let mut counts = vec![0.0; BOOKS * CODES * groups];
-        for cell in cells {
-            let shares = crate::math::distance::point(memberships, cell);
-            for row in rows(states[cell]) {
-                let counts = counts[row * groups..].iter_mut();
-                counts.zip(shares).for_each(|(count, &share)| *count += f64::from(share));
-            }
-        }
-        counts
+    let (groups, width) = (memberships.ncols(), memberships.ncols().div_ceil(LANES));
+    let parts = blocks(states.len(), states.len().div_ceil(256).max(4096)).map(|cells| {
+        let mut counts = vec![[0.0_f32; LANES]; BOOKS * CODES * width];
+        let mut shares = vec![[0.0_f32; LANES]; width];
+        vectorised(
+            #[inline(always)]
+            || {
+                for cell in cells {
+                    shares.as_flattened_mut()[..groups].copy_from_slice(point(memberships, cell));
+                    for row in rows(states[cell]) {
+                        add_scaled(&mut counts[row * width..][..width], 1.0, &shares);
+                    }
+                }
+            },
+        );
+        counts.as_flattened().iter().copied().map(f64::from).collect()
     });
-    matrix((BOOKS * CODES, groups), sum_in_order(parts.collect()))
+    let padded = matrix((BOOKS * CODES, width * LANES), sum_in_order(parts.collect()));
+    padded.slice(s![.., ..groups]).to_owned()
 }

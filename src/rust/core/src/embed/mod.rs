@@ -19,14 +19,21 @@ pub(crate) use trainer::Trainer;
 pub use trainer::{History, Schedule};
 
 use crate::features::Values;
+use crate::math::dense::scatter;
 use crate::space::{Tiles, Tissue};
-use crate::{Progress, Result};
+use crate::{Error, Progress, Result};
 use candle_core::Device;
 use ndarray::Array2;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use std::sync::Mutex;
 
 /// Cells that are embedded at once: many beside their border, and few beside the memory.
-const STRETCH: usize = if cfg!(test) { 700 } else { 65_536 };
+const STRETCH: usize = if cfg!(test) { 700 } else { 16_384 };
+/// Stretches that run side by side, so that no core waits for the steps that use only one.
+const AT_ONCE: usize = 4;
+/// Each stretch passes once over all cells, so their number is limited.
+const MAX_STRETCHES: usize = 256;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
@@ -71,18 +78,23 @@ impl Embedder {
         // An edge's weight depends on the neighbours of both its ends.
         let border = self.reach() + 1;
         let order = &tissue.layout.order;
-        let mut embedding = Array2::zeros((order.len(), self.width()));
-        for (stretch, rows) in order.chunks(STRETCH).enumerate() {
-            progress.report("Embedding", stretch, order.len().div_ceil(STRETCH))?;
-            let core = (stretch * STRETCH..).take(rows.len()).collect();
-            let tiles = Tiles::around(&tissue.adjacency, core, border);
+        let embedding = Mutex::new(Array2::zeros((order.len(), self.width())));
+        let size = STRETCH.max(order.len().div_ceil(MAX_STRETCHES));
+        let embed_stretch = |&first: &usize| -> Result<()> {
+            let core = first..order.len().min(first + size);
+            let tiles = Tiles::around(&tissue.adjacency, core.clone().collect(), border);
             let part = self.embed_core(values, &tiles, device, progress)?;
             trainer::check_finite(&part)?;
-            for (&row, own) in rows.iter().zip(part.rows()) {
-                embedding.row_mut(row).assign(&own);
-            }
+            scatter(&mut *embedding.lock().map_err(Error::internal)?, &order[core], part.view());
+            Ok(())
+        };
+        let firsts: Vec<usize> = (0..order.len()).step_by(size).collect();
+        let rounds = firsts.chunks(if device.is_cpu() { AT_ONCE } else { 1 });
+        for (round, firsts) in rounds.clone().enumerate() {
+            progress.report("Embedding", round, rounds.len())?;
+            firsts.par_iter().try_for_each(embed_stretch)?;
         }
-        Ok(embedding)
+        embedding.into_inner().map_err(Error::internal)
     }
 
     fn embed_core(

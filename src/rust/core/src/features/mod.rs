@@ -27,21 +27,24 @@ pub(crate) use spatial_genes::patterns;
 pub use structure::Structure;
 pub(crate) use unusual::unusual_places;
 
-use crate::math::dense::{correlation, product, symmetric_power};
+use crate::math::dense::{correlation, product, scatter, symmetric_power};
 use crate::math::order::inverse;
 use crate::math::pca::{self, Projection};
 use crate::math::random::{Purpose, stream};
 use crate::math::sparse::Csr;
-use crate::math::tiled::Tiled;
 use crate::space::{Layout, LearningSet};
 use crate::{Error, Progress, Result};
 use ndarray::{Array1, Array2};
 use rand::Rng;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroUsize;
+use std::sync::Mutex;
 
 /// Cells whose counts are held at once, which bounds the memory of a fit from disk.
 const BLOCK: usize = 32_768;
+/// Cells of one task. Tasks run side by side, so that no core waits for the steps that use only one.
+const PART: usize = 8192;
 /// Cells of a new section from which its depth is measured. Their mean is good to a few percent.
 const GAUGED_CELLS: usize = 2000;
 /// Keeps an axis whose genes are nearly all missing from being blown up.
@@ -88,7 +91,8 @@ pub struct Features {
 pub(crate) struct LearntFeatures {
     pub features: Features,
     pub rows: GeneRows,
-    /// Of the cells that were learnt from.
+    /// Of the cells that were learnt from, as is the `sketch`.
+    pub cells: CellFeatures,
     pub sketch: Array2<f32>,
     pub structure: Option<Structure>,
 }
@@ -128,19 +132,28 @@ impl Features {
     ) -> Result<LearntFeatures> {
         let mut learnt = None;
         source.visit(&cells.layout.order, &mut |counts| {
-            let (normaliser, rows) = Normaliser::learn(counts, cells, chosen, settings, progress)?;
-            let structure = structure::test(counts, cells, chosen, progress)?;
-            let mean_counts = Some(normaliser.mean_counts(counts, &rows, progress)?);
-            let genes = normaliser.apply(counts, &rows, progress)?;
-            let tiled = Tiled::new(&genes.values, progress)?;
-            let projection = settings.input_pcs.map(|count| {
+            let (normaliser, rows, genes) =
+                Normaliser::learn(counts, cells, chosen, settings, progress)?;
+            let reduce = |count: NonZeroUsize| {
                 progress.begin("Reducing the input")?;
-                pca::of_sparse(&genes, &tiled, count.get(), progress)
-            });
-            let (projection, centre) = (projection.transpose()?, genes.centre());
-            let sketch = sketching(&centre, &rows).project_sparse(&genes, &tiled);
-            let features = Self { normaliser, mean_counts, projection, centre: Some(centre) };
-            learnt = Some(LearntFeatures { features, rows, sketch, structure });
+                pca::of_sparse(&genes, count.get(), progress)
+            };
+            let describe = || -> Result<_> {
+                let structure = structure::test(counts, cells, chosen, progress)?;
+                Ok((structure, normaliser.mean_counts(counts, &rows, progress)?, genes.centre()))
+            };
+            let (projection, described) = rayon::join(|| settings.input_pcs.map(reduce), describe);
+            let (projection, (structure, means, centre)) = (projection.transpose()?, described?);
+            let sketch = sketching(&centre, &rows).project_sparse(&genes);
+            let has_counts = genes.values.iter().map(|own| !own.is_empty()).collect();
+            let values = match &projection {
+                Some(projection) => Values::Components(projection.project_sparse(&genes)),
+                None => Values::Genes(genes.values),
+            };
+            let cells = CellFeatures { values, has_counts, sketch: None };
+            let features =
+                Self { normaliser, mean_counts: Some(means), projection, centre: Some(centre) };
+            learnt = Some(LearntFeatures { features, rows, cells, sketch, structure });
             Ok(())
         })?;
         learnt.ok_or(Error::internal("the counts were not visited"))
@@ -216,31 +229,35 @@ impl Features {
         let (places, cells) = (inverse(&layout.order), layout.order.len());
         let centre = self.centre.as_ref().filter(|_| wants_sketch);
         let sketching = centre.map(|centre| sketching(centre, gene_rows));
-        let mut projected = [self.projection.as_ref(), sketching.as_ref()]
-            .map(|onto| onto.map(|onto| (onto, Array2::zeros((cells, onto.axes.ncols())))));
-        let (mut gene_blocks, mut has_counts) = (Vec::new(), vec![false; cells]);
+        let projections = [self.projection.as_ref(), sketching.as_ref()];
+        let projected =
+            projections.map(|onto| onto.map(|onto| Array2::zeros((cells, onto.axes.ncols()))));
+        let (results, mut gene_blocks) = (Mutex::new((projected, vec![false; cells])), Vec::new());
+        // Gives the genes' values, where those are wanted.
+        let add_part = |counts: Counts, places: &[usize]| -> Result<Option<Csr>> {
+            let genes = self.normaliser.apply(counts, gene_rows, progress)?;
+            let found = projections.map(|onto| onto.map(|onto| onto.project_sparse(&genes)));
+            let (projected, has_counts) = &mut *results.lock().map_err(Error::internal)?;
+            for (&place, own) in places.iter().zip(genes.values.iter()) {
+                has_counts[place] = !own.is_empty();
+            }
+            for (all, found) in projected.iter_mut().flatten().zip(found.iter().flatten()) {
+                scatter(all, places, found.view());
+            }
+            Ok(self.projection.is_none().then_some(genes.values))
+        };
         for (block, places) in places.chunks(BLOCK).enumerate() {
             progress.report("Reading the counts", block, cells.div_ceil(BLOCK))?;
             let columns: Vec<usize> = (block * BLOCK..).take(places.len()).collect();
             source.visit(&columns, &mut |counts| {
-                let genes = self.normaliser.apply(counts, gene_rows, progress)?;
-                for (&place, own) in places.iter().zip(genes.values.iter()) {
-                    has_counts[place] = !own.is_empty();
-                }
-                let tiled = Tiled::new(&genes.values, progress)?;
-                for (onto, all) in projected.iter_mut().flatten() {
-                    let found = onto.project_sparse(&genes, &tiled);
-                    for (&place, own) in places.iter().zip(found.rows()) {
-                        all.row_mut(place).assign(&own);
-                    }
-                }
-                if self.projection.is_none() {
-                    gene_blocks.push(genes.values);
-                }
+                let parts = counts.columns.par_chunks(PART).zip(places.par_chunks(PART));
+                let parts =
+                    parts.map(|(columns, places)| add_part(Counts { columns, ..counts }, places));
+                gene_blocks.extend(parts.collect::<Result<Vec<_>>>()?.into_iter().flatten());
                 Ok(())
             })?;
         }
-        let [scores, sketch] = projected.map(|part| part.map(|(_, all)| all));
+        let ([scores, sketch], has_counts) = results.into_inner().map_err(Error::internal)?;
         let genes = || Csr::stacked(gene_rows.chosen.len(), gene_blocks).select(&layout.order);
         let values = scores.map_or_else(|| Values::Genes(genes()), Values::Components);
         Ok(CellFeatures { values, has_counts, sketch })

@@ -2,12 +2,12 @@
 
 use super::gene_sums::Moments;
 use super::{CountModel, Counts, FeatureSettings, GeneRule, Scale, spatial_genes, variable_genes};
-use crate::math::order::median;
+use crate::math::order::{median, pick};
 use crate::math::residuals::Residuals;
 use crate::math::sparse::{Csr, Entry};
 use crate::space::LearningSet;
 use crate::{Error, Progress, Result};
-use ndarray::Array1;
+use ndarray::{Array1, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ const PSEUDOCOUNT: f64 = 8.0;
 const BACKGROUND: f64 = 0.3;
 
 /// Counts below this make up nine in ten of the values of a usual section.
-const SMALL_COUNTS: usize = 6;
+const SMALL_COUNTS: usize = 8;
 
 /// Where a fit's genes are in one matrix.
 pub(crate) struct GeneRows {
@@ -63,15 +63,47 @@ fn log_normalised(counts: Counts, value: f64, size_factor: f64) -> f64 {
     }
 }
 
+/// The log-normalisation of some cells.
+struct Logs<'a> {
+    counts: Counts<'a>,
+    size_factors: Vec<f64>,
+    /// Most values are a few molecules, whose logs are taken once for each cell.
+    of_small_counts: Vec<[f32; SMALL_COUNTS]>,
+}
+
+impl<'a> Logs<'a> {
+    fn new(counts: Counts<'a>, totals: &[f64], target: f64) -> Self {
+        let size_factors: Vec<f64> = totals.iter().map(|&own| size_factor(own, target)).collect();
+        let of_cell = |&factor: &f64| {
+            std::array::from_fn(|count| log_normalised(counts, count as f64, factor) as f32)
+        };
+        Self {
+            counts,
+            of_small_counts: size_factors.par_iter().map(of_cell).collect(),
+            size_factors,
+        }
+    }
+
+    #[inline(always)]
+    fn of(&self, cell: usize, value: f64) -> f64 {
+        let count = value as u8;
+        match self.of_small_counts[cell].get(usize::from(count)) {
+            Some(&logged) if f64::from(count) == value => logged.into(),
+            _ => log_normalised(self.counts, value, self.size_factors[cell]),
+        }
+    }
+}
+
 impl Normaliser {
-    /// `counts` are those of the `cells`. Genes in `chosen` replace the variable genes.
+    /// `counts` are those of the `cells`, whose values come with the result. Genes in `chosen`
+    /// replace the variable genes.
     pub(super) fn learn(
         counts: Counts,
         cells: &LearningSet,
         chosen: Option<&[usize]>,
         settings: &FeatureSettings,
         progress: &Progress,
-    ) -> Result<(Self, GeneRows)> {
+    ) -> Result<(Self, GeneRows, Residuals)> {
         progress.begin("Choosing genes")?;
         let min_cells = settings.min_cells.get();
         let detections = counts.gene_sums(progress, |_, _, _| [1.0])?;
@@ -85,57 +117,64 @@ impl Normaliser {
             let usual = median(totals.iter().copied().filter(|&total| total > 0.0)).unwrap_or(1.0);
             usual / (PSEUDOCOUNT + BACKGROUND * usual / candidates.len().max(1) as f64)
         });
-        let factors: Vec<f64> = totals.iter().map(|&own| size_factor(own, total)).collect();
-        let moments = |genes: &[usize]| {
-            counts.moments(genes, progress, |cell, value| {
-                log_normalised(counts, value, factors[cell])
-            })
-        };
+        let logs = Logs::new(counts, &totals, total);
+        let moments =
+            |genes: &[usize]| counts.moments(genes, progress, |cell, value| logs.of(cell, value));
         let scale = counts.matrix.scale;
         let count_model = (settings.correct_depth && scale == Scale::Counts)
             .then(|| CountModel::learn(counts, &totals, total, progress))
             .transpose()?;
         let cap = settings.scale_max.filter(|_| scale != Scale::Scaled);
-        let for_genes = |genes: &[usize]| -> Result<(Self, GeneRows)> {
+        let rows_of = |genes: &[usize]| GeneRows {
+            chosen: genes.iter().copied().map(Some).collect(),
+            counted: counted.clone(),
+        };
+        let for_genes = |genes: &[usize]| -> Result<(Self, GeneRows, Residuals)> {
             let deviation =
                 |gene: Moments| if gene.variance > 0.0 { gene.variance.sqrt() } else { 1.0 };
             let deviations = match cap {
                 Some(_) => moments(genes)?.into_iter().map(deviation).collect(),
                 None => Array1::ones(genes.len()),
             };
-            let chosen = genes.iter().copied().map(Some).collect();
-            let rows = GeneRows { chosen, counted: counted.clone() };
             let count_model = count_model.as_ref().map(|model| model.select(genes));
-            Ok((Self { total, deviations, cap, count_model }, rows))
+            let (normaliser, rows) = (Self { total, deviations, cap, count_model }, rows_of(genes));
+            let values = normaliser.scale(&logs, &rows, progress)?;
+            Ok((normaliser, rows, values))
         };
-
-        let wanted = settings.n_features.get();
-        // The other rules set a gene's variance against its mean, which scaled values have lost.
-        let rule = if scale == Scale::Scaled { GeneRule::Spatial } else { settings.gene_rule };
-        let genes = match (chosen, rule) {
-            (Some(chosen), _) => chosen.to_vec(),
-            (_, GeneRule::CellRanger | GeneRule::SeuratV3) if candidates.len() <= wanted => {
-                candidates
-            }
-            (_, GeneRule::CellRanger) => {
-                variable_genes::cell_ranger(&candidates, &moments(&candidates)?, wanted)
-            }
-            (_, GeneRule::SeuratV3) => {
-                variable_genes::seurat_v3(counts, &candidates, wanted, progress)?
-            }
-            (_, GeneRule::Spatial) => {
-                let (normaliser, rows) = for_genes(&candidates)?;
-                let values = normaliser.apply(counts, &rows, progress)?;
-                spatial_genes::choose(&candidates, &values, cells, wanted, progress)?
-            }
-        };
-        if genes.iter().all(|&gene| detections[gene] == [0.0]) {
+        if chosen.unwrap_or(&candidates).iter().all(|&gene| detections[gene] == [0.0]) {
             return Err(Error::input(
                 format!("None of the genes is detected in {min_cells} or more cells."),
                 "Check the counts and `features`, or lower `min.cells`.",
             ));
         }
-        for_genes(&genes)
+
+        let wanted = settings.n_features.get();
+        // The other rules set a gene's variance against its mean, which scaled values have lost.
+        let rule = if scale == Scale::Scaled { GeneRule::Spatial } else { settings.gene_rule };
+        match (chosen, rule) {
+            (Some(chosen), _) => for_genes(chosen),
+            (_, GeneRule::CellRanger | GeneRule::SeuratV3) if candidates.len() <= wanted => {
+                for_genes(&candidates)
+            }
+            (_, GeneRule::CellRanger) => {
+                for_genes(&variable_genes::cell_ranger(&candidates, &moments(&candidates)?, wanted))
+            }
+            (_, GeneRule::SeuratV3) => {
+                for_genes(&variable_genes::seurat_v3(counts, &candidates, wanted, progress)?)
+            }
+            (_, GeneRule::Spatial) => {
+                let (all, _, values) = for_genes(&candidates)?;
+                let kept = spatial_genes::choose(&values, cells, wanted, progress)?;
+                let deviations = all.deviations.select(Axis(0), &kept);
+                let count_model = all.count_model.map(|model| model.select(&kept));
+                let normaliser = Self { total, deviations, cap, count_model };
+                Ok((
+                    normaliser,
+                    rows_of(&pick(&candidates, &kept)),
+                    values.select_columns(&kept, progress)?,
+                ))
+            }
+        }
     }
 
     /// Cells x chosen genes.
@@ -145,30 +184,25 @@ impl Normaliser {
         rows: &GeneRows,
         progress: &Progress,
     ) -> Result<Residuals> {
+        self.scale(&Logs::new(counts, &totals(counts, &rows.counted), self.total), rows, progress)
+    }
+
+    fn scale(&self, logs: &Logs, rows: &GeneRows, progress: &Progress) -> Result<Residuals> {
+        let counts = logs.counts;
         let mut columns = vec![None; counts.matrix.genes];
         for (column, row) in rows.chosen.iter().enumerate() {
             row.inspect(|&row| columns[row] = Some(column));
         }
         let (cap, in_order) = (self.cap.unwrap_or(f64::INFINITY), rows.chosen.is_sorted());
         let scales: Vec<f64> = self.deviations.iter().map(|deviation| deviation.recip()).collect();
-        let value_of = |column: usize, value: f64, factor: f64| {
-            (log_normalised(counts, value, factor) * scales[column]).min(cap)
-        };
-        let mut factors = totals(counts, &rows.counted);
-        factors.iter_mut().for_each(|own| *own = size_factor(*own, self.total));
         let values =
             Csr::from_rows((counts.cells(), rows.chosen.len()), progress, |cell, entries| {
-                // Most values are a few molecules, whose logs are taken once for the cell.
-                let logs: [f64; SMALL_COUNTS] = std::array::from_fn(|count| {
-                    log_normalised(counts, count as f64, factors[cell])
-                });
                 for (row, value) in counts.cell(cell) {
                     let Some(column) = columns[row] else { continue };
-                    let logged = match logs.get(value as usize) {
-                        Some(&logged) if f64::from(value as u8) == value => logged,
-                        _ => log_normalised(counts, value, factors[cell]),
-                    };
-                    entries.push(Entry::new(column, (logged * scales[column]).min(cap) as f32));
+                    entries.push(Entry::new(
+                        column,
+                        (logs.of(cell, value) * scales[column]).min(cap) as f32,
+                    ));
                 }
                 if !in_order {
                     entries.sort_unstable_by_key(|entry| entry.column);
@@ -177,8 +211,9 @@ impl Normaliser {
         let Some(model) = &self.count_model else {
             return Ok(Residuals::without_baseline(values));
         };
-        let (weights, baselines) =
-            model.baselines(&factors, |column, scaled| value_of(column, scaled, 1.0));
+        let (weights, baselines) = model.baselines(&logs.size_factors, |column, scaled| {
+            (log_normalised(counts, scaled, 1.0) * scales[column]).min(cap)
+        });
         Ok(Residuals { values, weights, baselines })
     }
 

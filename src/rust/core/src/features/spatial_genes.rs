@@ -15,9 +15,9 @@ use rayon::prelude::*;
 /// types apart still say what a neighbourhood is made of.
 const MIN_GENES: usize = 100;
 
-/// Genes within two standard errors of no pattern add only noise, and are left out.
+/// Columns of the `values`, ascending. Genes within two standard errors of no pattern add only noise,
+/// and are left out.
 pub(super) fn choose(
-    genes: &[usize],
     values: &Residuals,
     cells: &LearningSet,
     wanted: usize,
@@ -27,7 +27,11 @@ pub(super) fn choose(
     let scores = autocorrelations(values, adjacency, &cells.batches, progress)?;
     let standard_error = (2.0 / adjacency.entries.len() as f64).sqrt();
     let clear = scores.iter().filter(|&&score| score > 2.0 * standard_error).count();
-    Ok(highest(genes, |gene| scores[gene], wanted.min(clear.max(MIN_GENES))))
+    Ok(highest(
+        &Vec::from_iter(0..scores.len()),
+        |gene| scores[gene],
+        wanted.min(clear.max(MIN_GENES)),
+    ))
 }
 
 pub struct Pattern {
@@ -47,9 +51,8 @@ pub(crate) fn patterns(
     progress: &Progress,
 ) -> Result<Vec<Pattern>> {
     let (genes, adjacency) = (Vec::from_iter(0..counts.matrix.genes), &cells.tiles.adjacency);
-    let (normaliser, rows) = Normaliser::learn(counts, cells, Some(&genes), settings, progress)?;
+    let (.., values) = Normaliser::learn(counts, cells, Some(&genes), settings, progress)?;
     progress.begin("Testing genes")?;
-    let values = normaliser.apply(counts, &rows, progress)?;
     let statistics = autocorrelations(&values, adjacency, &cells.batches, progress)?;
     let evidence =
         super::patterns::evidence(counts, adjacency, &cells.layout.sample_ranges(), progress)?;

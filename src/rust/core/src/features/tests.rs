@@ -8,9 +8,8 @@ fn prepared(dense: &Array2<f64>, settings: &FeatureSettings) -> Result<(Vec<usiz
     let counts = Counts { matrix: matrix.matrix(), columns };
     // Only the spatial rule reads the cells' graph.
     let cells = LearningSet::draw(&grid(2), usize::MAX, &[], 1);
-    let (normaliser, rows) = Normaliser::learn(counts, &cells, None, settings, &progress)?;
-    let values = normaliser.apply(counts, &rows, &progress)?.values;
-    Ok((rows.chosen.into_iter().flatten().collect(), values))
+    let (_, rows, genes) = Normaliser::learn(counts, &cells, None, settings, &progress)?;
+    Ok((rows.chosen.into_iter().flatten().collect(), genes.values))
 }
 
 fn rule(name: &str, min_cells: usize, genes: usize, scale_max: Option<f64>) -> FeatureSettings {

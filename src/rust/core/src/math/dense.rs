@@ -41,6 +41,18 @@ pub(crate) fn product(left: ArrayView2<f32>, right: ArrayView2<f32>) -> Array2<f
     matrix((rows, columns), values)
 }
 
+/// Takes `left * right` from the row-major `values`.
+pub(crate) fn subtract_product(values: &mut [f32], left: ArrayView2<f32>, right: ArrayView2<f32>) {
+    let (width, block) = (right.ncols(), block_rows(right.ncols()));
+    values.par_chunks_mut(block * width).zip(blocks(left.nrows(), block)).for_each(
+        |(out, rows)| {
+            let out = MatMut::from_row_major_slice_mut(out, rows.len(), width);
+            let left = as_faer(left.slice(s![rows, ..]));
+            faer::linalg::matmul::matmul(out, Accum::Add, left, as_faer(right), -1.0, Par::Seq);
+        },
+    );
+}
+
 /// Some rows of a row-major matrix.
 pub(crate) fn select(values: ArrayView2<f32>, rows: &[usize]) -> Array2<f32> {
     let shape @ (_, width) = (rows.len(), values.ncols());
@@ -50,6 +62,14 @@ pub(crate) fn select(values: ArrayView2<f32>, rows: &[usize]) -> Array2<f32> {
         }
     });
     matrix(shape, chosen)
+}
+
+/// Writes the rows of `values` to some `rows` of `all`. Both are row-major.
+pub(crate) fn scatter(all: &mut Array2<f32>, rows: &[usize], values: ArrayView2<f32>) {
+    let (all, width) = (all.as_slice_mut().expect("row-major"), values.ncols());
+    for (own, row) in rows.iter().enumerate() {
+        all[row * width..][..width].copy_from_slice(point(values, own));
+    }
 }
 
 pub(crate) fn matrix<T>(shape: (usize, usize), values: Vec<T>) -> Array2<T> {

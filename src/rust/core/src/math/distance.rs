@@ -5,6 +5,7 @@
 
 use ndarray::ArrayView2;
 use pulp::{Arch, Simd, WithSimd};
+use rayon::prelude::*;
 use std::ops::Range;
 
 /// Points in a panel.
@@ -27,14 +28,15 @@ impl Panels {
     }
 
     pub fn of_rows(points: ArrayView2<f32>, rows: impl ExactSizeIterator<Item = usize>) -> Self {
-        let (dims, len) = (points.ncols(), rows.len());
-        let mut lanes = vec![Lane([0.0; PANEL]); len.div_ceil(PANEL) * dims];
-        for (slot, row) in rows.enumerate() {
-            for (lane, &value) in lanes[slot / PANEL * dims..].iter_mut().zip(points.row(row)) {
-                lane.0[slot % PANEL] = value;
-            }
-        }
-        Self { dims, len, lanes }
+        let (dims, rows) = (points.ncols(), Vec::from_iter(rows));
+        let lanes =
+            (0..rows.len().div_ceil(PANEL) * dims).into_par_iter().with_min_len(512).map(|index| {
+                let (mut lane, column) = ([0.0; PANEL], points.column(index % dims));
+                let members = &rows[index / dims * PANEL..];
+                lane.iter_mut().zip(members).for_each(|(value, &row)| *value = column[row]);
+                Lane(lane)
+            });
+        Self { dims, len: rows.len(), lanes: lanes.collect() }
     }
 
     pub fn count(&self) -> usize {

@@ -29,6 +29,19 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(work)
 }
 
+/// Short rows are padded to runs of this many values, which SIMD adds without a remainder.
+pub(crate) const LANES: usize = 8;
+
+#[inline(always)]
+pub(crate) fn add_scaled(sums: &mut [[f32; LANES]], weight: f32, terms: &[[f32; LANES]]) {
+    for (sums, &terms) in sums.iter_mut().zip(terms) {
+        let before = *sums;
+        *sums = std::array::from_fn(|lane| before[lane] + weight * terms[lane]);
+        // Keeps the compiler from vectorising across runs, of which there are too few.
+        std::hint::black_box(());
+    }
+}
+
 /// The rows of a block that outweighs its scheduling and still fits the cache.
 pub(crate) fn block_rows(width: usize) -> usize {
     (16_384 / width.max(1)).max(1)

@@ -2,8 +2,7 @@
 
 use crate::math::dense::{as_faer, product, symmetric_eigen};
 use crate::math::random::{Purpose, stream};
-use crate::math::residuals::Residuals;
-use crate::math::tiled::Tiled;
+use crate::math::residuals::{Centred, Residuals};
 use crate::{Progress, Result};
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use rand::Rng;
@@ -28,10 +27,9 @@ impl Projection {
         product(points, self.axes.view()) - self.centre.dot(&self.axes)
     }
 
-    /// `tiled` is the residuals' values.
-    pub(crate) fn project_sparse(&self, data: &Residuals, tiled: &Tiled) -> Array2<f32> {
-        data.times(tiled, &self.axes.as_standard_layout().into_owned())
-            - self.centre.dot(&self.axes)
+    pub(crate) fn project_sparse(&self, data: &Residuals) -> Array2<f32> {
+        let bias = -self.centre.dot(&self.axes);
+        data.times(self.axes.as_standard_layout().view(), &bias.to_vec())
     }
 }
 
@@ -52,31 +50,22 @@ pub(crate) fn of_dense(mut data: Array2<f32>, count: usize) -> Result<Components
 }
 
 /// The leading `count` axes, by randomised subspace iteration (Halko et al. 2011). The centre is
-/// subtracted from each product, so the data stays sparse. `tiled` is its values.
-pub(crate) fn of_sparse(
-    data: &Residuals,
-    tiled: &Tiled,
-    count: usize,
-    progress: &Progress,
-) -> Result<Projection> {
-    let (cells, genes, centre) = (data.values.rows(), data.values.columns, data.centre());
-    let transposed = Tiled::new(&data.values.transposed(), progress)?;
-    let width = (count + OVERSAMPLING).min(genes);
-    let project = |basis: &Array2<f32>| data.times(tiled, basis) - centre.dot(basis);
+/// subtracted from each product, so the data stays sparse.
+pub(crate) fn of_sparse(data: &Residuals, count: usize, progress: &Progress) -> Result<Projection> {
+    let (genes, centre) = (data.values.columns, data.centre());
+    let (centred, width) =
+        (Centred::new(data, &centre, progress)?, (count + OVERSAMPLING).min(genes));
 
     // The weakest components do not converge, and should not change with the seed.
     let mut rng = stream(0, Purpose::Components, 0);
     let mut basis = Array2::from_shape_simple_fn((genes, width), || rng.random_range(-1.0..1.0));
     for _ in 0..ROUNDS {
         progress.check()?;
-        let scores = project(&basis);
-        let sums = column_means(scores.view()) * cells as f32;
-        let image = data.transpose_times(&transposed, &scores)
-            - &centre.view().insert_axis(Axis(1)) * &sums;
+        let image = centred.transpose_times(&centred.times(&basis));
         let orthonormal = as_faer(image.view()).qr().compute_thin_Q();
         basis = Array2::from_shape_fn((genes, width), |index| orthonormal[index]);
     }
-    let within = of_dense(project(&basis), count)?;
+    let within = of_dense(centred.times(&basis), count)?;
     let axes = product(basis.view(), within.projection.axes.view());
     Ok(Projection { centre, axes: with_settled_signs(axes) })
 }
@@ -124,12 +113,11 @@ mod tests {
             entries.extend(kept.map(|column| Entry::new(column, signal[[row, column]])));
         })
         .unwrap();
-        let tiled = Tiled::new(&sparse, &progress).unwrap();
         let (weights, baselines) = (uniform((400, 2), 4), uniform((2, 150), 5));
         let data = Residuals { values: sparse, weights, baselines };
-        let projection = of_sparse(&data, &tiled, 4, &progress).unwrap();
+        let projection = of_sparse(&data, 4, &progress).unwrap();
         let expected = of_dense(data.to_dense(), 4).unwrap().scores;
-        assert_close(&projection.project_sparse(&data, &tiled), &expected, 1e-3, "scores");
+        assert_close(&projection.project_sparse(&data), &expected, 1e-3, "scores");
     }
 
     #[test]

@@ -1,9 +1,11 @@
 //! A sparse matrix less a baseline of low rank, which is never made dense.
 
-use crate::math::dense::{matrix, product};
-use crate::math::sparse::Csr;
+use crate::math::dense::{matrix, product, subtract_product};
+use crate::math::propagate::propagate;
+use crate::math::sparse::{Csr, Entry};
 use crate::math::tiled::Tiled;
-use ndarray::Array2;
+use crate::{Progress, Result};
+use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate};
 
 /// `values - weights * baselines`: each row's baseline is a blend of a few common ones.
 pub(crate) struct Residuals {
@@ -20,31 +22,36 @@ impl Residuals {
         Self { values, weights: Array2::zeros(weights), baselines: Array2::zeros(baselines) }
     }
 
-    /// These residuals times the row-major `dense`. `tiled` is the values.
-    pub fn times(&self, tiled: &Tiled, dense: &Array2<f32>) -> Array2<f32> {
-        let sparse_part = sparse_product(tiled, dense);
-        if self.baselines.is_empty() {
-            return sparse_part;
-        }
-        sparse_part
-            - product(self.weights.view(), product(self.baselines.view(), dense.view()).view())
+    /// Some `columns`, which ascend.
+    pub fn select_columns(&self, columns: &[usize], progress: &Progress) -> Result<Self> {
+        let mut slots = vec![usize::MAX; self.values.columns];
+        columns.iter().enumerate().for_each(|(slot, &column)| slots[column] = slot);
+        let values = Csr::from_rows((self.values.rows(), columns.len()), progress, |row, kept| {
+            // Without a branch, which would be mispredicted half of the time.
+            let (entries, mut count) = (self.values.row(row), 0);
+            kept.extend_from_slice(entries);
+            for entry in entries {
+                kept[count] = Entry::new(slots[entry.index()], entry.value);
+                count += usize::from(slots[entry.index()] != usize::MAX);
+            }
+            kept.truncate(count);
+        })?;
+        let baselines = self.baselines.select(Axis(1), columns);
+        Ok(Self { values, weights: self.weights.clone(), baselines })
     }
 
-    /// Their transpose times the row-major `dense`. `transposed` is that of the values.
-    pub fn transpose_times(&self, transposed: &Tiled, dense: &Array2<f32>) -> Array2<f32> {
-        let sparse_part = sparse_product(transposed, dense);
-        if self.baselines.is_empty() {
-            return sparse_part;
-        }
-        sparse_part - product(self.baselines.t(), product(self.weights.t(), dense.view()).view())
+    /// These residuals times the row-major `dense`, with `bias` added to each row.
+    pub fn times(&self, dense: ArrayView2<f32>, bias: &[f32]) -> Array2<f32> {
+        let sparse_part = propagate(&self.values, dense.to_slice().expect("row-major"), bias);
+        less_low_rank(sparse_part, self.weights.view(), self.baselines.view(), dense)
     }
 
     /// The mean of each column.
-    pub fn centre(&self) -> ndarray::Array1<f32> {
+    pub fn centre(&self) -> Array1<f32> {
         let mut sums = vec![0.0; self.values.columns];
         self.values.entries.iter().for_each(|entry| sums[entry.index()] += f64::from(entry.value));
         let rows = self.values.rows() as f64;
-        let means: ndarray::Array1<f32> = sums.iter().map(|sum| (sum / rows) as f32).collect();
+        let means: Array1<f32> = sums.iter().map(|sum| (sum / rows) as f32).collect();
         means - super::pca::column_means(self.weights.view()).dot(&self.baselines)
     }
 
@@ -54,7 +61,51 @@ impl Residuals {
     }
 }
 
-fn sparse_product(sparse: &Tiled, dense: &Array2<f32>) -> Array2<f32> {
-    let values = sparse.product(dense.as_slice().expect("row-major"), dense.ncols());
-    matrix((sparse.rows(), dense.ncols()), values)
+/// Residuals less their centre, laid out for many products.
+pub(crate) struct Centred {
+    plain: Tiled,
+    transposed: Tiled,
+    /// The centre is one more baseline, which every row has in full.
+    weights: Array2<f32>,
+    baselines: Array2<f32>,
+}
+
+impl Centred {
+    pub fn new(data: &Residuals, centre: &Array1<f32>, progress: &Progress) -> Result<Self> {
+        let (transposed, plain) = rayon::join(
+            || Tiled::new(&data.values.transposed(), progress),
+            || Tiled::new(&data.values, progress),
+        );
+        Ok(Self {
+            plain: plain?,
+            transposed: transposed?,
+            weights: concatenate![Axis(1), data.weights, Array2::ones((data.values.rows(), 1))],
+            baselines: concatenate![Axis(0), data.baselines, centre.view().insert_axis(Axis(0))],
+        })
+    }
+
+    /// `dense` is row-major.
+    pub fn times(&self, dense: &Array2<f32>) -> Array2<f32> {
+        let sparse_part = self.plain.product(dense.as_slice().expect("row-major"), dense.ncols());
+        less_low_rank(sparse_part, self.weights.view(), self.baselines.view(), dense.view())
+    }
+
+    pub fn transpose_times(&self, dense: &Array2<f32>) -> Array2<f32> {
+        let sparse_part =
+            self.transposed.product(dense.as_slice().expect("row-major"), dense.ncols());
+        less_low_rank(sparse_part, self.baselines.t(), self.weights.t(), dense.view())
+    }
+}
+
+/// `values - left * right * dense`.
+fn less_low_rank(
+    mut values: Vec<f32>,
+    left: ArrayView2<f32>,
+    right: ArrayView2<f32>,
+    dense: ArrayView2<f32>,
+) -> Array2<f32> {
+    if !right.is_empty() {
+        subtract_product(&mut values, left, product(right, dense).view());
+    }
+    matrix((left.nrows(), dense.ncols()), values)
 }

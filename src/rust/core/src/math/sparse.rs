@@ -63,7 +63,9 @@ impl Csr {
         let mut whole = Self::empty(columns);
         whole.entries.reserve_exact(parts.iter().map(|part| part.entries.len()).sum());
         for part in parts {
-            part.iter().for_each(|row| whole.push_row(row.iter().copied()));
+            let start = whole.entries.len();
+            whole.offsets.extend(part.offsets[1..].iter().map(|end| start + end));
+            whole.entries.extend_from_slice(&part.entries);
         }
         whole
     }

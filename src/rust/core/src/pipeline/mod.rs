@@ -9,8 +9,8 @@ use crate::domains::{Annotation, Labeller, Pooling, states};
 use crate::embed::nn::Hardware;
 use crate::embed::{Embedder, History, NetworkSettings, Schedule, Trainer};
 use crate::features::{
-    FeatureSettings, Features, GeneRows, Pattern, Source, Structure, Values, patterns,
-    unusual_places,
+    CellFeatures, FeatureSettings, Features, GeneRows, LearntFeatures, Pattern, Source, Structure,
+    Values, patterns, unusual_places,
 };
 use crate::integrate::{Familiarity, Integration};
 use crate::math::order::{inverse, pick};
@@ -98,6 +98,8 @@ pub struct Fit {
     pub learning_cells: usize,
     /// Absent where the cells are too few to tell.
     pub structure: Option<Structure>,
+    /// Of the caller's cells. An analysis that follows need not build it again.
+    pub tissue: Tissue,
 }
 
 /// Up to this part of the budget again goes to unusual neighbourhoods.
@@ -142,12 +144,13 @@ pub fn fit(
         Run { counts, tissue: &tissue, graph, pool_bins, seed, device: &hardware.device, progress };
     let mut learner = Learner { settings, focus, cells: &cells, history: None, structure: None };
     let mut embedded = embed(&mut learner, &run)?;
-    bins.map(|bins| bins.unpool(positions, &mut embedded, None, progress)).transpose()?;
+    let of_bins = bins.map(|bins| bins.unpool(positions, &mut embedded, None, progress));
     Ok(Fit {
         embedded,
         history: learner.history.ok_or(Error::internal("no network was trained"))?,
         learning_cells: cells.tiles.core.len(),
         structure: learner.structure,
+        tissue: of_bins.transpose()?.unwrap_or(tissue),
     })
 }
 
@@ -211,12 +214,18 @@ struct Run<'a> {
     progress: &'a Progress,
 }
 
-/// Where each stage comes from, given the output of the one before it.
-trait StageSource {
-    /// Whether the cells are new, and so may be unlike those that the stages were learnt from.
-    const PREDICTS: bool;
+/// The first stage, and what it makes of the cells.
+struct FirstStage {
+    features: Features,
+    gene_rows: GeneRows,
+    familiarity: Option<Familiarity>,
+    /// With a sketch where the cells are new, and so may be unlike those that were learnt from.
+    cells: CellFeatures,
+}
 
-    fn features(&mut self, run: &Run) -> Result<(Features, GeneRows, Option<Familiarity>)>;
+/// Where each stage comes from, given the output of the one before it.
+trait StageSource: Send {
+    fn features(&mut self, run: &Run) -> Result<FirstStage>;
     fn integration(&self, scores: ArrayView2<f32>, run: &Run) -> Result<Option<Integration>>;
     fn embedder(&mut self, values: &Values, run: &Run) -> Result<Embedder>;
 
@@ -225,10 +234,9 @@ trait StageSource {
     }
 }
 
-fn embed<S: StageSource>(source: &mut S, run: &Run) -> Result<Embedded> {
+fn embed(source: &mut impl StageSource, run: &Run) -> Result<Embedded> {
     let Run { counts, tissue, graph, pool_bins, seed, device, progress } = *run;
-    let (features, gene_rows, familiarity) = source.features(run)?;
-    let mut cells = features.apply(counts, &gene_rows, &tissue.layout, S::PREDICTS, progress)?;
+    let FirstStage { features, gene_rows, familiarity, mut cells } = source.features(run)?;
     let agreement = |cells: &[usize]| features.agreement(counts, cells, &gene_rows, progress);
     let likeness = familiarity.as_ref().zip(cells.sketch.take()).map(|(familiarity, sketch)| {
         familiarity.likeness(sketch, tissue, agreement, seed, progress)
@@ -240,13 +248,17 @@ fn embed<S: StageSource>(source: &mut S, run: &Run) -> Result<Embedded> {
         integration.iter().for_each(|integration| integration.apply(scores, &tissue.batches));
     }
 
-    let embedder = source.embedder(&cells.values, run)?;
     let places = inverse(&tissue.layout.order);
     let spatial_states = source.has_spatial_states();
-    let states = cells.values.components().map(|scores| match spatial_states {
+    let find_states = |scores: &Array2<f32>| match spatial_states {
         true => states::in_tissue(scores.view(), tissue, seed, progress),
         false => states::of(scores.view(), seed, progress),
-    });
+    };
+    let (embedder, states) = rayon::join(
+        || source.embedder(&cells.values, run),
+        || cells.values.components().map(find_states),
+    );
+    let embedder = embedder?;
     let is_grounded =
         |&place: &usize| cells.has_counts[place] && !tissue.adjacency.row(place).is_empty();
     Ok(Embedded {
@@ -282,15 +294,24 @@ struct Learner<'a> {
 }
 
 impl StageSource for Learner<'_> {
-    const PREDICTS: bool = false;
-
-    fn features(&mut self, run: &Run) -> Result<(Features, GeneRows, Option<Familiarity>)> {
-        let Run { counts, seed, progress, .. } = *run;
-        let settings = &self.settings.features;
-        let learnt = Features::learn(counts, self.cells, self.focus.genes, settings, progress)?;
-        self.structure = learnt.structure;
-        let familiarity = Familiarity::learn(learnt.sketch, self.cells, seed, progress)?;
-        Ok((learnt.features, learnt.rows, Some(familiarity)))
+    fn features(&mut self, run: &Run) -> Result<FirstStage> {
+        let Run { counts, tissue, seed, progress, .. } = *run;
+        let LearntFeatures { features, rows, cells, sketch, structure } = Features::learn(
+            counts,
+            self.cells,
+            self.focus.genes,
+            &self.settings.features,
+            progress,
+        )?;
+        self.structure = structure;
+        let familiarity = Some(Familiarity::learn(sketch, self.cells, seed, progress)?);
+        let cells = if cells.has_counts.len() == tissue.layout.order.len() {
+            cells
+        } else {
+            drop(cells);
+            features.apply(counts, &rows, &tissue.layout, false, progress)?
+        };
+        Ok(FirstStage { features, gene_rows: rows, familiarity, cells })
     }
 
     fn integration(&self, scores: ArrayView2<f32>, run: &Run) -> Result<Option<Integration>> {
@@ -318,13 +339,12 @@ struct Predictor<'a> {
 }
 
 impl StageSource for Predictor<'_> {
-    const PREDICTS: bool = true;
-
-    fn features(&mut self, run: &Run) -> Result<(Features, GeneRows, Option<Familiarity>)> {
-        let Stages { features, familiarity, .. } = self.stages;
-        let (features, rows) =
-            features.adapt(run.counts, &run.tissue.layout, self.genes, run.progress)?;
-        Ok((features, rows, familiarity.clone()))
+    fn features(&mut self, run: &Run) -> Result<FirstStage> {
+        let Run { counts, tissue: Tissue { layout, .. }, progress, .. } = *run;
+        let (features, gene_rows) =
+            self.stages.features.adapt(counts, layout, self.genes, progress)?;
+        let cells = features.apply(counts, &gene_rows, layout, true, progress)?;
+        Ok(FirstStage { features, gene_rows, familiarity: self.stages.familiarity.clone(), cells })
     }
 
     fn integration(&self, scores: ArrayView2<f32>, run: &Run) -> Result<Option<Integration>> {

@@ -41,13 +41,14 @@ impl<'a> SparseBins<'a> {
     }
 
     /// Replaces the `embedded` pools by their bins, and any `annotation` of the pools by the bins'.
+    /// Gives the tissue of the bins.
     pub fn unpool(
         self,
         positions: Positions,
         embedded: &mut Embedded,
         annotation: Option<&mut Annotation>,
         progress: &Progress,
-    ) -> Result<()> {
+    ) -> Result<Tissue> {
         let Embedded { cells: of_pools, stages, gene_rows, .. } = embedded;
         let tissue = Tissue::new(positions, &GraphSettings::OF_BINS, progress)?;
         let features =
@@ -81,6 +82,6 @@ impl<'a> SparseBins<'a> {
             states: Some(states),
             pooling: Some(Pooling { states: pick(pool_states, of_bin), pools: self.pools }),
         };
-        Ok(())
+        Ok(tissue)
     }
 }

@@ -37,14 +37,18 @@ pub struct Positions {
 }
 
 /// The cells in the layout's order, with their graph.
-pub(crate) struct Tissue {
-    pub layout: Layout,
-    pub adjacency: Csr,
-    pub batches: Vec<usize>,
+pub struct Tissue {
+    pub(crate) layout: Layout,
+    pub(crate) adjacency: Csr,
+    pub(crate) batches: Vec<usize>,
 }
 
 impl Tissue {
-    pub fn new(positions: Positions, graph: &GraphSettings, progress: &Progress) -> Result<Self> {
+    pub(crate) fn new(
+        positions: Positions,
+        graph: &GraphSettings,
+        progress: &Progress,
+    ) -> Result<Self> {
         let layout = Layout::new(positions.coordinates.view(), &positions.samples);
         Ok(Self {
             adjacency: layout.graph(graph, progress)?,

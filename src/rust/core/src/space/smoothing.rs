@@ -1,6 +1,7 @@
 //! Averaging over spatial neighbours, and how much of it a tissue needs.
 
 use crate::math::dense::{matrix, product, select};
+use crate::math::parallel::blocks;
 use crate::math::pca::column_means;
 use crate::math::propagate::propagate;
 use crate::math::random::{Purpose, stream};
@@ -8,6 +9,8 @@ use crate::math::sparse::{Csr, Entry};
 use crate::{Progress, Result};
 use ndarray::{Array2, ArrayView2, s};
 use rand::seq::IndexedRandom;
+use rayon::prelude::*;
+use std::ops::Range;
 
 /// The need grows without bound as the signal fades. This many steps reach about four edges.
 const MAX_STEPS: f32 = 16.0;
@@ -15,8 +18,9 @@ const MAX_STEPS: f32 = 16.0;
 const STEPS_PER_NEED: f32 = 0.6;
 /// Components in which the signal is measured; later ones add more noise than signal.
 const COMPONENTS: usize = 30;
-/// Walks over which it is measured: a few from each cell of a full learning set.
-const WALKS: usize = 60_000;
+/// Walks over which it is measured: about one from each cell of a full learning set.
+const WALKS: usize = 32_768;
+const WALKS_PER_TASK: usize = 2048;
 
 /// Moves a cell a share `step` of the way to the mean of its neighbourhood. Metropolis weights make
 /// the rows sum to one, so that a cell's number of neighbours leaves no trace.
@@ -58,7 +62,9 @@ pub(crate) fn smooth(
 pub(crate) fn needed_steps(scores: ArrayView2<f32>, adjacency: &Csr) -> f32 {
     let scores = scores.slice(s![.., ..scores.ncols().min(COMPONENTS)]);
     let centred = &scores - column_means(scores);
-    let ends = walk_ends(adjacency);
+    let walks = blocks(WALKS, WALKS_PER_TASK).flat_map_iter(|walks| walk_ends(adjacency, walks));
+    let walks: Vec<[usize; 3]> = walks.collect();
+    let ends = [0, 1, 2].map(|end| Vec::from_iter(walks.iter().map(|walk| walk[end])));
     if ends[0].is_empty() {
         return 1.0;
     }
@@ -75,15 +81,16 @@ pub(crate) fn needed_steps(scores: ArrayView2<f32>, adjacency: &Csr) -> f32 {
     if steps.is_nan() { 1.0 } else { steps.clamp(0.0, MAX_STEPS) }
 }
 
-/// The cells 0, 1 and 3 edges along each of many random walks.
-fn walk_ends(adjacency: &Csr) -> [Vec<usize>; 3] {
+/// The cells 0, 1 and 3 edges along some of the random `walks`.
+fn walk_ends(adjacency: &Csr, walks: Range<usize>) -> Vec<[usize; 3]> {
     // A measurement of the tissue, which should not change with the seed.
-    let mut rng = stream(0, Purpose::Walks, 0);
-    let (cells, mut ends) = (adjacency.rows(), [Vec::new(), Vec::new(), Vec::new()]);
-    let mut onward = Vec::new();
-    for start in (0..WALKS).map(|walk| walk * cells / WALKS) {
+    let mut rng = stream(0, Purpose::Walks, walks.start);
+    let (cells, mut ends) = (adjacency.rows(), Vec::new());
+    let (mut path, mut onward) = (Vec::new(), Vec::new());
+    for start in walks.map(|walk| walk * cells / WALKS) {
         // Each step leaves the neighbourhoods of the cells before the last, and so leads away.
-        let mut path = vec![start];
+        path.clear();
+        path.push(start);
         while path.len() < 4 {
             let (&last, earlier) = path.split_last().expect("a path has a start");
             let touches = |cell: usize, other: usize| {
@@ -98,7 +105,7 @@ fn walk_ends(adjacency: &Csr) -> [Vec<usize>; 3] {
             path.push(next);
         }
         if let [own, near, _, far] = path[..] {
-            ends.iter_mut().zip([own, near, far]).for_each(|(ends, cell)| ends.push(cell));
+            ends.push([own, near, far]);
         }
     }
     ends

@@ -97,6 +97,8 @@ pub(crate) struct LearningSet {
     /// Of the tiles' cells, as are the `batches`.
     pub layout: Layout,
     pub batches: Vec<usize>,
+    /// The most cells that the user allows to be learnt from.
+    pub budget: usize,
 }
 
 impl LearningSet {
@@ -115,7 +117,7 @@ impl LearningSet {
         let tiling = Tiling { budget, cells_per_tile: Self::CELLS_PER_TILE, border: Self::BORDER };
         let tiles =
             Tiles::sample(tissue, tiling, around.collect(), &mut stream(seed, Purpose::Tiles, 0));
-        Self::of(tissue, tiles)
+        Self::of(tissue, tiles, budget)
     }
 
     /// Of one region only. Its rim is left out if enough remains, since cells there are often part
@@ -134,14 +136,25 @@ impl LearningSet {
                 "Choose a larger domain.",
             ));
         }
-        Ok(Self::of(tissue, tiles))
+        Ok(Self::of(tissue, tiles, budget))
     }
 
-    fn of(tissue: &Tissue, tiles: Tiles) -> Self {
+    /// Every so many of the tiles, which hold at least `cells`. Their cells are numbered as here.
+    pub fn thinned(&self, cells: usize) -> Self {
+        let Tiles { core, adjacency, .. } = &self.tiles;
+        let kept = core.chunks(Self::CELLS_PER_TILE).step_by((core.len() / cells).max(1));
+        let tiles = Tiles::around(adjacency, kept.flatten().copied().collect(), Self::BORDER);
+        let (layout, batches) =
+            (self.layout.select(&tiles.cells), pick(&self.batches, &tiles.cells));
+        Self { tiles, layout, batches, budget: cells }
+    }
+
+    fn of(tissue: &Tissue, tiles: Tiles, budget: usize) -> Self {
         Self {
             layout: tissue.layout.select(&tiles.cells),
             batches: pick(&tissue.batches, &tiles.cells),
             tiles,
+            budget,
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::math::neighbours::Neighbours;
 use crate::math::pca::column_means;
 use crate::math::random::{Purpose, stream, subset};
 use crate::{Progress, Result};
-use ndarray::{ArrayView2, Axis};
+use ndarray::{ArrayView2, aview1};
 use rayon::prelude::*;
 use serde::Deserialize;
 use std::num::NonZeroUsize;
@@ -76,7 +76,8 @@ pub(crate) fn most_remote(
                 progress.check()?;
                 others.to_all(point(points, cell), squares);
                 squares.iter_mut().for_each(|square| *square = square.sqrt());
-                Ok((cell, squares.iter().copied().map(f64::from).sum::<f64>()))
+                let parts = squares.chunks(256).map(|part| f64::from(aview1(part).sum()));
+                Ok((cell, parts.sum::<f64>()))
             });
             let mut sums: Vec<(usize, f64)> = sums.collect::<Result<_>>()?;
             sums.par_sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -87,8 +88,14 @@ pub(crate) fn most_remote(
         |count| Panels::of_rows(points, subset(points.nrows(), count, &mut rng).into_iter());
     let mut candidates = candidates.to_vec();
     if candidates.len() > MEASURED {
-        let centre = column_means(points).insert_axis(Axis(0));
-        candidates = keep_remotest(&candidates, Panels::new(centre.view()), MEASURED)?;
+        let centre = column_means(points).to_vec();
+        let from_centre = |&cell: &usize| {
+            let gaps = point(points, cell).iter().zip(&centre).map(|(own, centre)| own - centre);
+            (cell, gaps.map(|gap| gap * gap).sum())
+        };
+        let mut squares: Vec<(usize, f32)> = candidates.par_iter().map(from_centre).collect();
+        squares.select_nth_unstable_by(MEASURED, |a, b| b.1.total_cmp(&a.1));
+        candidates = squares[..MEASURED].iter().map(|&(cell, _)| cell).collect();
     }
     let finalists = keep_remotest(&candidates, draw(SCREEN), FINALISTS)?;
     Ok(keep_remotest(&finalists, draw(MEASURED), 1)?[0])

@@ -23,6 +23,9 @@ use std::num::NonZeroUsize;
 
 /// Steps of smoothing that the network takes itself, as SpaceFlow's two convolutions do.
 const NETWORK_STEPS: f32 = 2.0;
+/// The network has few weights, and learns as well from this part of the budget as from all of it.
+const BUDGET_SHARE: usize = 4;
+const MIN_CELLS: usize = 4000;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -65,8 +68,10 @@ pub(super) fn learn(
     let input_scale = scores.mapv(f64::from).pow2().mean().unwrap_or(0.0).sqrt().max(1e-6) as f32;
 
     let mut parameters = trainer.parameters();
-    let graph = network_graph(adjacency, smoothing, device)?;
-    let scaled = scores / input_scale;
+    let fewer = cells.thinned((cells.budget / BUDGET_SHARE).max(MIN_CELLS));
+    let trainer = &Trainer { cells: &fewer, ..*trainer };
+    let graph = network_graph(&fewer.tiles.adjacency, smoothing, device)?;
+    let scaled = select(scores.view(), &fewer.tiles.cells) / input_scale;
     let network =
         network::DenoiserNetwork::new(scaled.view(), graph, trainer, settings, &mut parameters)?;
     let (encoder, history) = trainer.train(&network, &parameters)?;
