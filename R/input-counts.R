@@ -15,7 +15,7 @@ is_in_memory <- function(counts) is.matrix(counts) || is.data.frame(counts) || m
 
 # The rows that measure a gene. `table` is the feature metadata, or `NULL`.
 gene_rows <- function(names, table, context) {
-  is_control <- grepl(control_probes, names, ignore.case = TRUE)
+  is_control <- grepl(control_probes, names, ignore.case = TRUE, perl = TRUE)
   if (any(is_control)) {
     note(
       context, "control_probes",

@@ -42,7 +42,7 @@ impl CountModel {
         progress: &Progress,
     ) -> Result<Self> {
         let sums = counts.gene_sums(progress, |cell, _, value| {
-            let is_fraction = value != (value as u64) as f64;
+            let is_fraction = value != (value as i64) as f64;
             [value, value * value / totals[cell].max(f64::MIN_POSITIVE), f64::from(is_fraction)]
         })?;
         let all: f64 = totals.iter().sum();

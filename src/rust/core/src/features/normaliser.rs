@@ -168,11 +168,7 @@ impl Normaliser {
                 let deviations = all.deviations.select(Axis(0), &kept);
                 let count_model = all.count_model.map(|model| model.select(&kept));
                 let normaliser = Self { total, deviations, cap, count_model };
-                Ok((
-                    normaliser,
-                    rows_of(&pick(&candidates, &kept)),
-                    values.select_columns(&kept, progress)?,
-                ))
+                Ok((normaliser, rows_of(&pick(&candidates, &kept)), values.select_columns(&kept)))
             }
         }
     }
@@ -195,19 +191,19 @@ impl Normaliser {
         }
         let (cap, in_order) = (self.cap.unwrap_or(f64::INFINITY), rows.chosen.is_sorted());
         let scales: Vec<f64> = self.deviations.iter().map(|deviation| deviation.recip()).collect();
-        let values =
-            Csr::from_rows((counts.cells(), rows.chosen.len()), progress, |cell, entries| {
-                for (row, value) in counts.cell(cell) {
-                    let Some(column) = columns[row] else { continue };
-                    entries.push(Entry::new(
-                        column,
-                        (logs.of(cell, value) * scales[column]).min(cap) as f32,
-                    ));
-                }
-                if !in_order {
-                    entries.sort_unstable_by_key(|entry| entry.column);
-                }
-            })?;
+        let chosen =
+            |cell| counts.cell(cell).filter_map(|(row, value)| Some((columns[row]?, value)));
+        let fill = |cell: usize, entries: &mut [Entry]| {
+            for (entry, (column, value)) in entries.iter_mut().zip(chosen(cell)) {
+                *entry =
+                    Entry::new(column, (logs.of(cell, value) * scales[column]).min(cap) as f32);
+            }
+            if !in_order {
+                entries.sort_unstable_by_key(|entry| entry.column);
+            }
+        };
+        let shape = (counts.cells(), rows.chosen.len());
+        let values = Csr::from_sized_rows(shape, progress, |cell| chosen(cell).count(), fill)?;
         let Some(model) = &self.count_model else {
             return Ok(Residuals::without_baseline(values));
         };
@@ -225,9 +221,8 @@ impl Normaliser {
         progress: &Progress,
     ) -> Result<Array1<f64>> {
         let totals = totals(counts, &rows.counted);
-        let sums = counts.gene_sums(progress, |cell, _, value| {
-            [value * size_factor(totals[cell], self.total)]
-        })?;
+        let factors: Vec<f64> = totals.iter().map(|&own| size_factor(own, self.total)).collect();
+        let sums = counts.gene_sums(progress, |cell, _, value| [value * factors[cell]])?;
         let filled = totals.iter().filter(|&&total| total > 0.0).count().max(1) as f64;
         Ok(rows.chosen.iter().map(|row| row.map_or(0.0, |row| sums[row][0] / filled)).collect())
     }

@@ -2,7 +2,7 @@
 
 use crate::math::dense::{matrix, product, subtract_product};
 use crate::math::propagate::propagate;
-use crate::math::sparse::{Csr, Entry};
+use crate::math::sparse::Csr;
 use crate::math::tiled::Tiled;
 use crate::{Progress, Result};
 use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate};
@@ -23,21 +23,9 @@ impl Residuals {
     }
 
     /// Some `columns`, which ascend.
-    pub fn select_columns(&self, columns: &[usize], progress: &Progress) -> Result<Self> {
-        let mut slots = vec![usize::MAX; self.values.columns];
-        columns.iter().enumerate().for_each(|(slot, &column)| slots[column] = slot);
-        let values = Csr::from_rows((self.values.rows(), columns.len()), progress, |row, kept| {
-            // Without a branch, which would be mispredicted half of the time.
-            let (entries, mut count) = (self.values.row(row), 0);
-            kept.extend_from_slice(entries);
-            for entry in entries {
-                kept[count] = Entry::new(slots[entry.index()], entry.value);
-                count += usize::from(slots[entry.index()] != usize::MAX);
-            }
-            kept.truncate(count);
-        })?;
-        let baselines = self.baselines.select(Axis(1), columns);
-        Ok(Self { values, weights: self.weights.clone(), baselines })
+    pub fn select_columns(mut self, columns: &[usize]) -> Self {
+        self.values.keep_columns(columns);
+        Self { baselines: self.baselines.select(Axis(1), columns), ..self }
     }
 
     /// These residuals times the row-major `dense`, with `bias` added to each row.

@@ -59,7 +59,54 @@ impl Csr {
         Ok(Self::stacked(columns, blocks(rows, 256).map(build).collect::<Result<_>>()?))
     }
 
-    pub fn stacked(columns: usize, parts: Vec<Self>) -> Self {
+    /// The same without a second copy, where `size` can tell each row's number of entries.
+    pub fn from_sized_rows(
+        (rows, columns): (usize, usize),
+        progress: &Progress,
+        size: impl Fn(usize) -> usize + Sync + Send,
+        fill: impl Fn(usize, &mut [Entry]) + Sync,
+    ) -> Result<Self> {
+        let mut offsets = vec![0];
+        offsets.par_extend((0..rows).into_par_iter().map(size));
+        (0..rows).for_each(|row| offsets[row + 1] += offsets[row]);
+        let mut entries: Vec<Entry> =
+            rayon::iter::repeat_n(Entry::default(), offsets[rows]).collect();
+        let mut rest = &mut entries[..];
+        let mut next_row = |ends: &[usize]| {
+            let row;
+            (row, rest) = std::mem::take(&mut rest).split_at_mut(ends[1] - ends[0]);
+            row
+        };
+        let slots: Vec<&mut [Entry]> = offsets.windows(2).map(&mut next_row).collect();
+        slots
+            .into_par_iter()
+            .enumerate()
+            .try_for_each(|(row, own)| progress.check().map(|()| fill(row, own)))?;
+        Ok(Self { columns, offsets, entries })
+    }
+
+    /// Drops all but some `columns`, which ascend.
+    pub fn keep_columns(&mut self, columns: &[usize]) {
+        let mut slots = vec![u32::MAX; self.columns];
+        columns.iter().zip(0..).for_each(|(&column, slot)| slots[column] = slot);
+        let (mut kept, mut start) = (0, 0);
+        for end in &mut self.offsets[1..] {
+            // Without a branch, which would often be mispredicted.
+            for index in start..*end {
+                let Entry { column, value } = self.entries[index];
+                self.entries[kept] = Entry { column: slots[column as usize], value };
+                kept += usize::from(slots[column as usize] != u32::MAX);
+            }
+            start = std::mem::replace(end, kept);
+        }
+        self.entries.truncate(kept);
+        self.columns = columns.len();
+    }
+
+    pub fn stacked(columns: usize, mut parts: Vec<Self>) -> Self {
+        if parts.len() == 1 {
+            return Self { columns, ..parts.remove(0) };
+        }
         let mut whole = Self::empty(columns);
         whole.entries.reserve_exact(parts.iter().map(|part| part.entries.len()).sum());
         for part in parts {

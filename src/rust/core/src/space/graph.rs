@@ -50,13 +50,13 @@ impl Layout {
             let radius = settings.radius.map(|radius| radius / sample.step + 2.0);
             sample_graph(&self.points[sample.cells.clone()], settings, radius, progress)
         });
-        let mut graph = Csr::empty(self.order.len());
-        let parts: Vec<Csr> = parts.collect::<Result<_>>()?;
-        graph.entries.reserve_exact(parts.iter().map(|part| part.entries.len()).sum());
-        for (part, sample) in parts.into_iter().zip(&self.samples) {
-            let shift = |entry: &Entry| Entry::new(entry.index() + sample.cells.start, 1.0);
-            part.iter().for_each(|row| graph.push_row(row.iter().map(shift)));
+        let mut parts: Vec<Csr> = parts.collect::<Result<_>>()?;
+        for (part, sample) in parts.iter_mut().zip(&self.samples) {
+            part.entries
+                .iter_mut()
+                .for_each(|entry| *entry = Entry::new(entry.index() + sample.cells.start, 1.0));
         }
+        let graph = Csr::stacked(self.order.len(), parts);
         if graph.entries.is_empty() {
             return Err(Error::input(
                 "No cell has a spatial neighbour.",
