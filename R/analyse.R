@@ -6,7 +6,7 @@ analyse <- function(fit, parts, settings, wants_domains, roots, context, handove
   bytes <- analysis_bytes(max(lengths(parts)), if (wants_domains) settings else override(settings, list(n.domains = 0)))
   check_bytes(bytes, context, "Otherwise ask for fewer domains, or subset the cells.")
   steps <- core_fields(settings, "n.pcs", "sample.size", "seed")
-  if (length(roots) > 0) steps$psm <- core_fields(settings, "psm.neighbors", "psm.stretch")
+  if (length(roots) > 0) steps$psm <- core_fields(settings, "psm.neighbors", "psm.dims", "psm.stretch")
   if (wants_domains) {
     steps$domains <- core_fields(settings, "n.domains", "resolution", "cluster.method", "n.starts", "domain.neighbors")
   }

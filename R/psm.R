@@ -12,8 +12,8 @@
 #'   others in the embedding. Give this or `root.cell`, not both.
 #' @param group.by String: the column that `root.domain` is in, such as a `cluster.name` or your own annotation. `NULL`
 #'   takes the fit's domains.
-#' @param ... Named [settings]: `psm.neighbors`, `psm.stretch`, `n.pcs`, `needs.structure` or `sample.size`. They
-#'   default to the fit's.
+#' @param ... Named [settings]: `psm.neighbors`, `psm.dims`, `psm.stretch`, `n.pcs`, `needs.structure` or
+#'   `sample.size`. They default to the fit's.
 #' @returns The object, with the new pSM: 0 at the root and 1 at the far end.
 #' @examples
 #' tissue <- SimulateTissue(n.cells = 600, n.genes = 200, n.domains = 3, as = "list")

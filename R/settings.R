@@ -4,7 +4,7 @@ recipe_settings <- function(method, recipe) {
   shared <- list(
     n.features = 3000, scale.factor = 1e4, radius = NULL, correct.batches = FALSE, sample.size = NULL,
     correct.depth = FALSE, pool.bins = FALSE, needs.structure = FALSE,
-    numbering = "size", domain.neighbors = 50, psm.neighbors = 20, psm.stretch = NULL,
+    numbering = "size", domain.neighbors = 50, psm.neighbors = 20, psm.dims = NULL, psm.stretch = NULL,
     warmup = 0, decay = FALSE, min.epochs = 100
   )
   paper <- switch(method,
@@ -26,7 +26,7 @@ recipe_settings <- function(method, recipe) {
     spaceflow = list(
       scale.factor = NULL, gene.rule = "spatial", scale.max = 10, input.pcs = 50, graph = "knn", k = 6,
       smoothing = NULL, network.share = 0.1, contrast.weight = 0.1, reconstruction.weight = 10,
-      epochs = 10, learning.rate = 0.04, decay = TRUE, patience = NULL, numbering = "psm"
+      epochs = 10, learning.rate = 0.04, decay = TRUE, patience = NULL, numbering = "psm", psm.dims = 16
     ),
     stdgcc = list(
       input.pcs = 30, graph = "near", k = 6, lambda = NULL,
@@ -49,7 +49,7 @@ default_resolution <- 1
 domain_settings <- c(
   "cluster.method", "domain.neighbors", "n.pcs", "n.starts", "numbering", "sample.size", "needs.structure"
 )
-psm_settings <- c("psm.neighbors", "psm.stretch", "n.pcs", "sample.size", "needs.structure")
+psm_settings <- c("psm.neighbors", "psm.dims", "psm.stretch", "n.pcs", "sample.size", "needs.structure")
 
 setting_rules <- function() {
   width <- whole_number(1, 4096)
@@ -72,7 +72,7 @@ setting_rules <- function() {
     n.pcs = optional(width), cluster.method = one_of("consensus", "leiden", "kmeans", "mixture"),
     n.starts = whole_number(1, 1000), numbering = one_of("psm", "size"),
     domain.neighbors = whole_number(2, 500), psm.neighbors = whole_number(2, 500),
-    psm.stretch = optional(number_between(1, 100))
+    psm.dims = optional(width), psm.stretch = optional(number_between(1, 100))
   )
 }
 

@@ -25,8 +25,8 @@ embedding, so which end is 0 has no biological meaning; \code{\link[=RunPSM]{Run
 \item{root.domain}{String or number: the domain where the map starts, at its cell that is farthest from all
 others in the embedding. Give this or \code{root.cell}, not both.}
 
-\item{...}{Named \link{settings}: \code{psm.neighbors}, \code{psm.stretch}, \code{n.pcs}, \code{needs.structure} or \code{sample.size}. They
-default to the fit's.}
+\item{...}{Named \link{settings}: \code{psm.neighbors}, \code{psm.dims}, \code{psm.stretch}, \code{n.pcs}, \code{needs.structure} or
+\code{sample.size}. They default to the fit's.}
 
 \item{group.by}{String: the column that \code{root.domain} is in, such as a \code{cluster.name} or your own annotation. \code{NULL}
 takes the fit's domains.}

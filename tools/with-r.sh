@@ -13,6 +13,9 @@ if [ "$found" -lt "$needed" ]; then
   PATH=$CACHE/rust/bin:$PATH
 fi
 
+# As `configure` chooses them, so that the tests share the package's crates.
+[ "$(rustc --version | cut -d. -f2)" -lt 89 ] || export RUST_FEATURES="--features avx512"
+
 mkdir -p build/library
 own=$CACHE/library-$(Rscript -e 'cat(format(getRversion()[, 1:2]), basename(dirname(dirname(R.home()))), sep = "-")' 2>/dev/null) || own=
 if [ "${OWN_R:-yes}" = yes ] && [ -n "$own" ] && Rscript tools/install_missing.R "$own" "${packages[@]}"; then

@@ -27,10 +27,18 @@ side_by_side <- function(x, step) {
 }
 
 # A list by sample of lists by seed.
-fit_all <- remembered(function(..., run = RunSpaceFlow, seeds = 1:5, sets = all_sets) {
-  side_by_side(lapply(stats::setNames(nm = samples_of(sets)), section_of), function(section) {
-    lapply(seeds, function(seed) fit_section(section, run, seed = seed, threads = 1, device = "cpu", ...))
+fit_all <- function(..., run = "RunSpaceFlow", seeds = 1:5, sets = all_sets) {
+  unlist(lapply(sets, fit_set, run = run, seeds = seeds, ...), recursive = FALSE)
+}
+
+fit_set <- remembered(function(set, run, seeds, ...) {
+  sections <- lapply(stats::setNames(nm = samples_of(set)), section_of)
+  cases <- expand.grid(seed = seeds, sample = names(sections))
+  fits <- side_by_side(seq_len(nrow(cases)), function(case) {
+    section <- sections[[cases$sample[case]]]
+    fit_section(section, match.fun(run), seed = cases$seed[case], threads = 1, device = "cpu", ...)
   })
+  split(fits, cases$sample)
 })
 
 # The default fits' domains, found again.
@@ -65,7 +73,7 @@ method_scores <- remembered(function() {
   banksy <- python(here("peer_labels.py"), file.path(paths$shared, "peers"), "banksy", folder(samples))
   list(
     `SpaceFlow, default` = scores(fit_all()), BANKSY = cbind(set = dirname(samples), sample = samples, banksy),
-    `SpaceFlow, paper` = scores(fit_all(recipe = "paper")), `stDGCC, default` = scores(fit_all(run = RunStDGCC))
+    `SpaceFlow, paper` = scores(fit_all(recipe = "paper")), `stDGCC, default` = scores(fit_all(run = "RunStDGCC"))
   )
 })
 

@@ -8,7 +8,7 @@ cohorts <- list(
 
 cohort_of <- function(samples) merge_sections(lapply(samples, section_of))
 
-own_ari <- function(samples) mean(scores(fit_all()[samples])$ARI)
+own_ari <- function(sample) mean(scores(fit_all(sets = dirname(sample))[sample])$ARI)
 
 over_five_seeds <- function(value) rowMeans(do.call(cbind, side_by_side(1:5, value)))
 

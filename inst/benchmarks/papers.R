@@ -55,11 +55,12 @@ paper_tables <- list(
     }))
   },
   schedules = function() {
-    mean_ari <- function(...) mean(scores(fit_all(..., recipe = "paper", sets = "dlpfc"))$ARI)
+    section <- section_of("dlpfc/151673")
+    patient <- scores(fit_all(patience = 1000, recipe = "paper", sets = "dlpfc"))
     data.frame(
-      Recipe = c("SpaceFlow, all 1,000 epochs (`patience = 1000`)", "stDGCC, paper"), Seeds = c("1 to 5", "1"),
-      `ARI on dlpfc` = sprintf("%.3f", c(mean_ari(patience = 1000), mean_ari(run = RunStDGCC, seeds = 1))),
-      check.names = FALSE
+      Recipe = c("SpaceFlow, all 1,000 epochs (`patience = 1000`)", "stDGCC, paper"),
+      Fits = c("The four DLPFC sections, seeds 1 to 5", "Section 151673, seed 1"),
+      ARI = decimals(c(mean(patient$ARI), score(section, fit_section(section, RunStDGCC, recipe = "paper", seed = 1))))
     )
   }
 )

@@ -36,24 +36,26 @@ pub fn start_on_dataset<Finish: FnOnce() -> List + Send + 'static>(
     })
 }
 
-/// What a fit leaves for the analysis that follows it at once, which takes it.
+/// What a fit leaves for the analysis that follows it at once, which takes it. The embedding is that
+/// of any pools, which both number in the order of their first bins.
 struct Handover(Option<(Array2<f32>, Tissue)>);
 
-/// Gives the core's own embedding back too.
-pub fn r_cells(cells: Cells) -> (List, Array2<f32>) {
-    let r_states =
-        |states: Vec<u32>| states.into_iter().map(|state| state as i32).collect::<Vec<_>>();
-    let pooling =
-        cells.pooling.map(|pooling| (one_based(pooling.pools.of_bin), r_states(pooling.states)));
-    let (pool, pool_states) = pooling.unzip();
-    let list = list!(
+pub fn r_cells(cells: &Cells) -> List {
+    let r_states = |states: &[u32]| states.iter().map(|&state| state as i32).collect::<Vec<_>>();
+    let pooling = cells.pooling.as_ref();
+    list!(
         embedding = r_matrix(&cells.embedding),
-        grounded = cells.grounded,
-        states = Nullable::from(cells.states.map(r_states)),
-        pool = Nullable::from(pool),
-        pool_states = Nullable::from(pool_states)
-    );
-    (list, cells.embedding)
+        grounded = &cells.grounded[..],
+        states = Nullable::from(cells.states.as_deref().map(r_states)),
+        pool =
+            Nullable::from(pooling.map(|pooling| one_based(pooling.pools.of_bin.iter().copied()))),
+        pool_states = Nullable::from(pooling.map(|pooling| r_states(&pooling.states)))
+    )
+}
+
+/// What an analysis reads: the `embedding` itself, or the means of any pools.
+fn of_units(embedding: Array2<f32>, pooling: Option<&Pooling>) -> Array2<f32> {
+    pooling.map(|pooling| pooling.means(embedding.view())).unwrap_or(embedding)
 }
 
 fn states(codes: &Robj) -> extendr_api::Result<Vec<u32>> {
@@ -87,9 +89,13 @@ fn start_fit(
         let (gpu, gpu_failure) = (hardware.gpu_name.clone(), hardware.gpu_failure.clone());
         Ok(move || {
             let genes = one_based(embedded.genes().into_iter().flatten());
-            let (cells, embedding) = r_cells(embedded.cells);
-            let handover =
-                hands_over.then(|| ExternalPtr::new(Handover(Some((embedding, tissue)))));
+            let (cells, Cells { embedding, pooling, .. }) =
+                (r_cells(&embedded.cells), embedded.cells);
+            let handover = hands_over.then(|| {
+                ExternalPtr::new(Handover(Some((of_units(embedding, pooling.as_ref()), tissue))))
+            });
+            // The bins' embedding goes back to the system before R makes its own values.
+            mimalloc::collect(true);
             list!(
                 genes = genes,
                 cells = cells,
@@ -122,6 +128,7 @@ fn start_analysis(
         Some((embedding, tissue)) => (embedding, Some(tissue)),
         None => (array(&embedding, |value| value as f32)?, None),
     };
+    let is_handed_over = tissue.is_some();
     let (roots, settings) = (indices(&roots)?, from_r(&settings)?);
     let surroundings = optional(&surroundings, |given| {
         Ok(Surroundings {
@@ -136,6 +143,8 @@ fn start_analysis(
         })
     })?;
     Job::start(threads, Vec::new(), move |progress| {
+        let pooling = surroundings.as_ref().and_then(|given| given.pooling.as_ref());
+        let embedding = of_units(embedding, pooling.filter(|_| !is_handed_over));
         let Analysis { clustering, trajectory } =
             analyse(embedding, surroundings, &roots, &settings, progress)?;
         Ok(move || {

@@ -4,16 +4,15 @@ use crate::domains::{
     self, Bins, Clustering, DomainSettings, MIN_CELLS_PER_DOMAIN, Method, Pooling, states,
 };
 use crate::math::dense::select;
-use crate::math::kmeans::group_means;
 use crate::math::landmarks::Nearest;
 use crate::math::neighbours::{Effort, Index, Neighbours};
-use crate::math::order::{inverse, label_count, pick};
+use crate::math::order::{inverse, pick};
 use crate::math::pca;
 use crate::math::random::{Purpose, stream, subset};
 use crate::space::{GraphSettings, Positions, Tissue};
 use crate::trajectory::{self, Trajectory, TrajectorySettings};
 use crate::{Error, Progress, Result};
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, s};
 use serde::Deserialize;
 use std::num::NonZeroUsize;
 
@@ -53,7 +52,7 @@ pub struct Analysis {
     pub trajectory: Option<Trajectory>,
 }
 
-/// `embedding` is row-major. `roots` lists the cells that may be the root.
+/// `embedding` is row-major; with pooling, it is that of the pools. `roots` lists the cells that may be the root.
 pub fn analyse(
     embedding: Array2<f32>,
     mut surroundings: Option<Surroundings>,
@@ -82,10 +81,19 @@ pub fn analyse(
         let states = states.map_or_else(|| states::of(points, seed, progress), Ok)?;
         domains::by_consensus(points, &states, &tissue, step, settings.budget(), seed, progress)
     };
-    let (agreed, others) = rayon::join(
-        || consensus.map(by_consensus).transpose(),
-        || from_neighbours(points, plain, roots, settings, progress),
-    );
+    let by_neighbours = || {
+        let search =
+            |points, plain, psm| from_neighbours(points, plain, psm, roots, settings, progress);
+        let dims =
+            settings.psm.and_then(|psm| psm.psm_dims).filter(|dims| dims.get() < points.ncols());
+        let Some(dims) = dims else { return search(points, plain, settings.psm) };
+        Ok(Analysis {
+            clustering: search(points, plain, None)?.clustering,
+            trajectory: search(points.slice_move(s![.., ..dims.get()]), None, settings.psm)?
+                .trajectory,
+        })
+    };
+    let (agreed, others) = rayon::join(|| consensus.map(by_consensus).transpose(), by_neighbours);
     let Analysis { clustering, trajectory } = others?;
     let clustering = agreed?.or(clustering).map(|found| found.finish(points, progress));
     Ok(Analysis { clustering: clustering.transpose()?, trajectory })
@@ -93,7 +101,7 @@ pub fn analyse(
 
 /// Analyses the pools, and gives each bin its result.
 fn through_pools(
-    embedding: Array2<f32>,
+    of_pools: Array2<f32>,
     bins: Surroundings,
     pooling: &Pooling,
     roots: &[usize],
@@ -101,10 +109,10 @@ fn through_pools(
     progress: &Progress,
 ) -> Result<Analysis> {
     let (pools, of_bin) = (&pooling.pools, &pooling.pools.of_bin);
-    let of_pools = group_means(embedding.view(), of_bin, label_count(of_bin));
-    drop(embedding);
     let (positions, states) =
         (pools.positions(&bins.positions), Some(pools.shared(&pooling.states)));
+    let build = || Tissue::new(bins.positions, &GraphSettings::OF_BINS, progress);
+    let tissue = bins.tissue.map_or_else(build, Ok)?;
     let surroundings =
         Surroundings { positions, graph: bins.graph, tissue: None, states, pooling: None };
     let mut root_pools = pick(of_bin, roots);
@@ -112,8 +120,6 @@ fn through_pools(
     root_pools.dedup();
     let mut analysis = analyse(of_pools, Some(surroundings), &root_pools, settings, progress)?;
 
-    let build = || Tissue::new(bins.positions, &GraphSettings::OF_BINS, progress);
-    let tissue = bins.tissue.map_or_else(build, Ok)?;
     let unpooling = Bins { pools, tissue: &tissue, progress };
     if let Some(found) = &mut analysis.clustering {
         let states = bins.states.ok_or(Error::internal("no states"))?;
@@ -138,18 +144,18 @@ fn through_pools(
 fn from_neighbours(
     points: ArrayView2<f32>,
     plain: Option<&DomainSettings>,
+    psm: Option<TrajectorySettings>,
     roots: &[usize],
     settings: &AnalysisSettings,
     progress: &Progress,
 ) -> Result<Analysis> {
-    let for_psm = settings.psm.map(|psm| psm.psm_neighbors);
+    let for_psm = psm.map(|psm| psm.psm_neighbors);
     let Some(k) = for_psm.max(plain.map(|step| step.domain_neighbors)) else {
         return Ok(Analysis::default());
     };
     let (seed, cells) = (settings.seed, points.nrows());
     progress.begin(if plain.is_some() { "Finding domains" } else { "Ordering cells" })?;
-    let root =
-        settings.psm.map(|_| trajectory::most_remote(points, roots, seed, progress)).transpose()?;
+    let root = psm.map(|_| trajectory::most_remote(points, roots, seed, progress)).transpose()?;
     let wanted = plain.and_then(DomainSettings::wanted).unwrap_or(0);
     // The pSM is one smooth axis, which half as many cells show as well in a quarter of the time.
     let budget = if plain.is_some() { settings.budget() } else { settings.budget().div_ceil(2) };
@@ -168,10 +174,8 @@ fn from_neighbours(
     let order = |(psm, root): (TrajectorySettings, usize)| {
         trajectory::find(indexed, &neighbours, psm, slots[root], seed, progress)
     };
-    let (clustering, trajectory) = rayon::join(
-        || plain.map(cluster).transpose(),
-        || settings.psm.zip(root).map(order).transpose(),
-    );
+    let (clustering, trajectory) =
+        rayon::join(|| plain.map(cluster).transpose(), || psm.zip(root).map(order).transpose());
     let (mut clustering, mut trajectory) = (clustering?, trajectory?);
 
     let nearest = (landmarks.len() < cells)
@@ -222,5 +226,20 @@ mod tests {
         );
         assert_eq!((trajectory.root, trajectory.pseudotime[first]), (first, 0.0));
         assert!(correlation(&trajectory.pseudotime, &along) > 0.95);
+    }
+
+    #[test]
+    fn the_psm_ignores_the_later_columns() {
+        // The last column splits a bar into two, which would otherwise be ordered one after the other.
+        let mut points = uniform((1500, 3), 1) * ndarray::arr1(&[5.0, 0.3, 1.0]);
+        points.column_mut(2).mapv_inplace(f32::signum);
+        let along: Vec<f64> = points.column(0).iter().map(|&x| x.into()).collect();
+        let first = along.iter().position(|&x| x < -4.9).unwrap();
+        let agreement = |dims: usize| {
+            let settings = settings!("seed": 1, "psm": {"psm_neighbors": 20, "psm_dims": dims});
+            let found = analyse(points.clone(), None, &[first], &settings, &Progress::default());
+            correlation(&found.unwrap().trajectory.unwrap().pseudotime, &along)
+        };
+        assert!(agreement(2) > 0.95 && agreement(3) < 0.9);
     }
 }

@@ -24,6 +24,13 @@ pub struct Pooling {
     pub states: Vec<u32>,
 }
 
+impl Pooling {
+    /// The pools' own embedding, from that of their bins.
+    pub fn means(&self, embedding: ArrayView2<f32>) -> Array2<f32> {
+        group_means(embedding, &self.pools.of_bin, label_count(&self.pools.of_bin))
+    }
+}
+
 /// All values are in the caller's order of pools or bins.
 pub(crate) struct Bins<'a> {
     pub pools: &'a Pools,

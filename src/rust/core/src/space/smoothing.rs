@@ -26,6 +26,7 @@ const WALKS_PER_TASK: usize = 2048;
 /// the rows sum to one, so that a cell's number of neighbours leaves no trace.
 pub(crate) fn averaging_weights(adjacency: &Csr, step: f32) -> Csr {
     let mut matrix = Csr::empty(adjacency.columns);
+    matrix.entries.reserve_exact(adjacency.entries.len() + adjacency.rows());
     for (cell, row) in adjacency.iter().enumerate() {
         let weights = row.iter().map(|edge| {
             let crowd = 1 + row.len().max(adjacency.row(edge.index()).len());

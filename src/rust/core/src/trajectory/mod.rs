@@ -25,6 +25,8 @@ const MEASURED: usize = 20_000;
 #[serde(deny_unknown_fields)]
 pub struct TrajectorySettings {
     pub psm_neighbors: NonZeroUsize,
+    /// Cells are compared in this many leading columns of the embedding; in all when absent.
+    pub psm_dims: Option<NonZeroUsize>,
     /// Successive cells span at most this many times their even share of the map. At least 1.
     pub psm_stretch: Option<f64>,
 }

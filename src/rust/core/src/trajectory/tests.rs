@@ -6,7 +6,7 @@ fn trajectory(points: &Array2<f32>, roots: &[usize]) -> Trajectory {
     let (progress, k) = (Progress::default(), NonZeroUsize::new(20).unwrap());
     let neighbours = Neighbours::exact(points, k.get());
     let root = most_remote(points.view(), roots, 1, &progress).unwrap();
-    let settings = TrajectorySettings { psm_neighbors: k, psm_stretch: None };
+    let settings = TrajectorySettings { psm_neighbors: k, psm_dims: None, psm_stretch: None };
     find(points.view(), &neighbours, settings, root, 1, &progress).unwrap()
 }
 
