@@ -24,7 +24,7 @@ demo:
 test:
 	tools/test-configure.sh
 	$(WITH) "Seurat testthat withr $(REPORT)" \
-	  'cargo test --release --locked $(CARGO) $$RUST_FEATURES -p spaceflow-core && $(INSTALL) && Rscript tools/test.R'
+	  'cargo test --release --locked $(CARGO) $$RUST_FEATURES --workspace && $(INSTALL) && Rscript tools/test.R'
 
 test-accuracy:
 	$(WITH) "" '$(INSTALL) && Rscript tools/test-accuracy.R $(SHARED_DATA)'

@@ -72,7 +72,7 @@
 #'   method but the consensus. Raising it gives fewer, smoother domains.
 #' * `psm.neighbors` (whole number): neighbours in the embedding, for the pSM.
 #' * `psm.dims` (whole number, or `NULL` for all): the leading columns of the embedding in which the pSM compares cells.
-#'   The later ones tell places apart more than kinds of tissue, so one layer on two sides of a fold would get two values.
+#'   Later ones tell places apart more than kinds of tissue, and would give a layer two values on two sides of a fold.
 #' * `psm.stretch` (number from 1 to 100, or `NULL`): keeps a few unusual cells, such as the islets of a pancreas, from
 #'   taking up the whole scale of the pSM and leaving the rest of the tissue in one colour. At 5, no 1% of the cells
 #'   covers more than 5% of the scale. 1 spreads the cells evenly, as ranks do, and `NULL` keeps the raw pseudotime. The

@@ -98,7 +98,7 @@ is given in either case.
 method but the consensus. Raising it gives fewer, smoother domains.
 \item \code{psm.neighbors} (whole number): neighbours in the embedding, for the pSM.
 \item \code{psm.dims} (whole number, or \code{NULL} for all): the leading columns of the embedding in which the pSM compares cells.
-The later ones tell places apart more than kinds of tissue, so one layer on two sides of a fold would get two values.
+Later ones tell places apart more than kinds of tissue, and would give a layer two values on two sides of a fold.
 \item \code{psm.stretch} (number from 1 to 100, or \code{NULL}): keeps a few unusual cells, such as the islets of a pancreas, from
 taking up the whole scale of the pSM and leaving the rest of the tissue in one colour. At 5, no 1\% of the cells
 covers more than 5\% of the scale. 1 spreads the cells evenly, as ranks do, and \code{NULL} keeps the raw pseudotime. The
