@@ -9,7 +9,8 @@ if ! command -v nvcc >/dev/null; then
 fi
 export SPACEFLOWR_CUDA=1 CARGO_TARGET_DIR=$CARGO_TARGET_DIR-cuda
 tools/install.sh build/library-cuda
-ptx=$(ls -t "$CARGO_TARGET_DIR"/release/build/spaceflow-core-*/out/kernels.ptx | head -n 1)
+# Where cargo puts it differs between its versions.
+ptx=$(find "$CARGO_TARGET_DIR/release/build" -name kernels.ptx -exec ls -t {} + | head -n 1)
 written=$(grep -c '^KERNEL(' src/rust/core/src/embed/nn/gpu/kernels.cu)
 compiled=$(grep -c '\.entry ' "$ptx")
 echo "Compiled $compiled of $written kernels."
