@@ -117,7 +117,9 @@ read_columns <- function(counts, cells, call) {
   if (inherits(counts, "spaceflow_layers")) {
     return(load_layers(counts[, cells], call))
   }
-  size <- max(1, floor(block_values / nrow(counts)))
+  # Only a dense matrix is read with its zeros.
+  is_sparse <- methods::is(counts, "DelayedArray") && DelayedArray::is_sparse(counts)
+  size <- if (is_sparse) Inf else max(1, floor(block_values / nrow(counts)))
   ascending <- sort(cells)
   runs <- cumsum(c(0, diff(ascending) > 1))
   parts <- split(ascending, as.integer((seq_along(cells) - 1) %/% size + runs %/% block_runs))

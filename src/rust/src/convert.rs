@@ -2,9 +2,11 @@
 
 use extendr_api::prelude::*;
 use extendr_api::{Error, Result};
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, ArrayViewMut2, Axis, ShapeBuilder};
+use rayon::prelude::*;
 use spaceflow_core::features::{CountMatrix, Scale};
 use spaceflow_core::space::{Layout, Positions};
+use spaceflow_core::with_threads;
 
 /// Reads a `dgCMatrix` in place, and gives the R vectors that own its memory.
 ///
@@ -117,17 +119,28 @@ impl Places {
     }
 }
 
-pub fn r_matrix<T: Copy + Into<f64>>(array: &Array2<T>) -> Robj {
-    let (rows, mut matrix) = (array.nrows(), RMatrix::<f64>::new(array.nrows(), array.ncols()));
-    let values = matrix.data_mut();
-    for (band, first) in array.axis_chunks_iter(Axis(0), BAND).zip((0..).step_by(BAND)) {
-        for (column, source) in band.columns().into_iter().enumerate() {
-            values[column * rows + first..]
-                .iter_mut()
-                .zip(source)
-                .for_each(|(value, &own)| *value = own.into());
-        }
-    }
+pub fn r_matrix<T: Copy + Into<f64> + Sync>(array: &Array2<T>) -> Robj {
+    r_matrix_on(Some(1), array)
+}
+
+/// Most of the time goes into taking R's fresh memory, which `threads` can share.
+pub fn r_matrix_on<T: Copy + Into<f64> + Sync>(threads: Option<usize>, array: &Array2<T>) -> Robj {
+    let mut matrix = RMatrix::<f64>::new(array.nrows(), array.ncols());
+    let mut values =
+        ArrayViewMut2::from_shape(array.dim().f(), matrix.data_mut()).expect("one shape");
+    let bands: Vec<_> = values
+        .axis_chunks_iter_mut(Axis(0), BAND)
+        .zip(array.axis_chunks_iter(Axis(0), BAND))
+        .collect();
+    let copy = || {
+        bands.into_par_iter().for_each(|(mut to, from)| {
+            for (mut to, from) in to.columns_mut().into_iter().zip(from.columns()) {
+                to.zip_mut_with(&from, |value, &own| *value = own.into());
+            }
+        });
+        Ok(())
+    };
+    with_threads(threads, copy).expect("the job has just had these threads");
     matrix.into()
 }
 

@@ -3,7 +3,7 @@
 use crate::Started;
 use crate::convert::{
     array, borrow_counts, indices, numbers, one_based, optional, optional_indices, positions,
-    r_matrix,
+    r_matrix_on,
 };
 use crate::job::Job;
 use crate::plain::{from_r, to_r};
@@ -40,11 +40,11 @@ pub fn start_on_dataset<Finish: FnOnce() -> List + Send + 'static>(
 /// of any pools, which both number in the order of their first bins.
 struct Handover(Option<(Array2<f32>, Tissue)>);
 
-pub fn r_cells(cells: &Cells) -> List {
+pub fn r_cells(cells: &Cells, threads: Option<usize>) -> List {
     let r_states = |states: &[u32]| states.iter().map(|&state| state as i32).collect::<Vec<_>>();
     let pooling = cells.pooling.as_ref();
     list!(
-        embedding = r_matrix(&cells.embedding),
+        embedding = r_matrix_on(threads, &cells.embedding),
         grounded = &cells.grounded[..],
         states = Nullable::from(cells.states.as_deref().map(r_states)),
         pool =
@@ -90,7 +90,7 @@ fn start_fit(
         Ok(move || {
             let genes = one_based(embedded.genes().into_iter().flatten());
             let (cells, Cells { embedding, pooling, .. }) =
-                (r_cells(&embedded.cells), embedded.cells);
+                (r_cells(&embedded.cells, threads), embedded.cells);
             let handover = hands_over.then(|| {
                 ExternalPtr::new(Handover(Some((of_units(embedding, pooling.as_ref()), tissue))))
             });

@@ -54,7 +54,7 @@ fn start_prediction(
         Ok(move || {
             list!(
                 likeness = Nullable::from(embedded.cells.likeness.take()),
-                cells = r_cells(&embedded.cells),
+                cells = r_cells(&embedded.cells, threads),
                 integration = to_r(&embedded.stages.integration),
                 labels = one_based(known.labels),
                 confidence = known.confidence,

@@ -1,7 +1,7 @@
 //! From the results of pools to those of their bins, with borders at the bins' own resolution.
 
 use super::borders::redraw;
-use crate::math::dense::select;
+use crate::math::dense::{select, zeros};
 use crate::math::kmeans::group_means;
 use crate::math::order::{inverse, label_count, pick};
 use crate::space::smoothing::smooth;
@@ -51,7 +51,7 @@ impl Bins<'_> {
 
     /// Each pool's bins have its own embedding as their mean, so that it can be had back.
     pub fn embedding(&self, of_pools: ArrayView2<f32>) -> Result<Array2<f32>> {
-        let mut embedding = Array2::zeros((self.pools.of_bin.len(), of_pools.ncols()));
+        let mut embedding = zeros((self.pools.of_bin.len(), of_pools.ncols()));
         let parts = of_pools.axis_chunks_iter(Axis(1), BLURRED_AT_ONCE);
         for (part, mut columns) in
             parts.zip(embedding.axis_chunks_iter_mut(Axis(1), BLURRED_AT_ONCE))

@@ -19,7 +19,7 @@ pub(crate) use trainer::Trainer;
 pub use trainer::{History, Schedule};
 
 use crate::features::Values;
-use crate::math::dense::scatter;
+use crate::math::dense::{scatter, zeros};
 use crate::space::{Tiles, Tissue};
 use crate::{Error, Progress, Result};
 use candle_core::Device;
@@ -78,7 +78,7 @@ impl Embedder {
         // An edge's weight depends on the neighbours of both its ends.
         let border = self.reach() + 1;
         let order = &tissue.layout.order;
-        let embedding = Mutex::new(Array2::zeros((order.len(), self.width())));
+        let embedding = Mutex::new(zeros((order.len(), self.width())));
         let size = STRETCH.max(order.len().div_ceil(MAX_STRETCHES));
         let embed_stretch = |&first: &usize| -> Result<()> {
             let core = first..order.len().min(first + size);

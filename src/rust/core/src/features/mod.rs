@@ -27,7 +27,7 @@ pub(crate) use spatial_genes::patterns;
 pub use structure::Structure;
 pub(crate) use unusual::unusual_places;
 
-use crate::math::dense::{correlation, product, scatter, symmetric_power};
+use crate::math::dense::{correlation, product, scatter, symmetric_power, zeros};
 use crate::math::order::inverse;
 use crate::math::pca::{self, Projection};
 use crate::math::random::{Purpose, stream};
@@ -230,8 +230,7 @@ impl Features {
         let centre = self.centre.as_ref().filter(|_| wants_sketch);
         let sketching = centre.map(|centre| sketching(centre, gene_rows));
         let projections = [self.projection.as_ref(), sketching.as_ref()];
-        let projected =
-            projections.map(|onto| onto.map(|onto| Array2::zeros((cells, onto.axes.ncols()))));
+        let projected = projections.map(|onto| onto.map(|onto| zeros((cells, onto.axes.ncols()))));
         let (results, mut gene_blocks) = (Mutex::new((projected, vec![false; cells])), Vec::new());
         // Gives the genes' values, where those are wanted.
         let add_part = |counts: Counts, places: &[usize]| -> Result<Option<Csr>> {

@@ -17,6 +17,9 @@ const MIN_POOLS: usize = 1500;
 const MIN_VARIETY: f64 = 40.0;
 /// Bins that are read at once.
 const BLOCK: usize = 65_536;
+/// The pools' counts are kept if they have at most this many values for each bin. They then take
+/// less memory than the bins' embedding will.
+const KEPT_VALUES: usize = 24;
 
 /// The bins that a pool needs to hold about one count for each gene in common use. Absent if the
 /// bins can stand alone.
@@ -53,29 +56,78 @@ pub(crate) fn pool_size(
 pub(crate) struct Pooled<'a> {
     pub bins: &'a dyn Source,
     /// The bins of each pool.
-    pub members: Vec<Vec<usize>>,
+    members: Vec<Vec<usize>>,
+    /// Of all pools, where they are small. It spares reading the bins for every stage.
+    kept: Option<Sums>,
+}
+
+/// The counts of some pools.
+struct Sums {
+    genes: usize,
+    offsets: Vec<i32>,
+    gene_indices: Vec<i32>,
+    values: Vec<f64>,
+}
+
+impl Sums {
+    fn new() -> Self {
+        Self { genes: 0, offsets: vec![0], gene_indices: Vec::new(), values: Vec::new() }
+    }
+
+    /// Appends a pool for each list of `members`.
+    fn add(&mut self, bins: &dyn Source, members: &[&[usize]]) -> Result<()> {
+        bins.visit(&members.concat(), &mut |counts| {
+            self.genes = counts.matrix.genes;
+            for pool in sum_runs(counts, members) {
+                self.gene_indices.extend(pool.iter().map(|&(gene, _)| gene as i32));
+                self.values.extend(pool.iter().map(|&(_, sum)| sum));
+                self.offsets.push(i32::try_from(self.values.len()).map_err(Error::internal)?);
+            }
+            Ok(())
+        })
+    }
+
+    fn matrix(&self) -> CountMatrix<'_> {
+        let Self { genes, offsets, gene_indices, values } = self;
+        CountMatrix { genes: *genes, offsets, gene_indices, values, scale: Scale::Counts }
+    }
+}
+
+impl<'a> Pooled<'a> {
+    pub fn new(
+        bins: &'a dyn Source,
+        members: Vec<Vec<usize>>,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let pooled = Self { bins, members, kept: None };
+        let (mut sums, mut read) = (Sums::new(), 0);
+        let blocks = pooled.blocks(&Vec::from_iter(0..pooled.members.len()));
+        for (block, members) in blocks.iter().enumerate() {
+            progress.report("Pooling bins", block, blocks.len())?;
+            sums.add(bins, members)?;
+            read += members.iter().map(|bins| bins.len()).sum::<usize>();
+            if sums.values.len() > (KEPT_VALUES * read).min(i32::MAX as usize / 2) {
+                return Ok(pooled);
+            }
+        }
+        Ok(Self { kept: Some(sums), ..pooled })
+    }
+
+    /// The members of some `pools`, in the blocks that are read at once.
+    fn blocks(&self, pools: &[usize]) -> Vec<Vec<&[usize]>> {
+        let members = |pools: &[usize]| pools.iter().map(|&pool| &self.members[pool][..]).collect();
+        pools.chunks((BLOCK / self.members[0].len()).max(1)).map(members).collect()
+    }
 }
 
 impl Source for Pooled<'_> {
     fn visit(&self, pools: &[usize], visitor: Visitor) -> Result<()> {
-        let (mut genes, mut offsets, mut gene_indices, mut values) =
-            (0, vec![0], Vec::new(), Vec::new());
-        for pools in pools.chunks((BLOCK / self.members[0].len()).max(1)) {
-            let members: Vec<&[usize]> =
-                pools.iter().map(|&pool| &self.members[pool][..]).collect();
-            self.bins.visit(&members.concat(), &mut |counts| {
-                genes = counts.matrix.genes;
-                for pool in sum_runs(counts, &members) {
-                    gene_indices.extend(pool.iter().map(|&(gene, _)| gene as i32));
-                    values.extend(pool.iter().map(|&(_, sum)| sum));
-                    offsets.push(i32::try_from(values.len()).map_err(Error::internal)?);
-                }
-                Ok(())
-            })?;
+        if let Some(kept) = &self.kept {
+            return kept.matrix().visit(pools, visitor);
         }
-        let (offsets, gene_indices, values) = (&offsets[..], &gene_indices[..], &values[..]);
-        let matrix = CountMatrix { genes, offsets, gene_indices, values, scale: Scale::Counts };
-        visitor(Counts { matrix, columns: &Vec::from_iter(0..pools.len()) })
+        let mut sums = Sums::new();
+        self.blocks(pools).iter().try_for_each(|members| sums.add(self.bins, members))?;
+        sums.matrix().visit(&Vec::from_iter(0..pools.len()), visitor)
     }
 }
 
@@ -106,20 +158,25 @@ mod tests {
     use ndarray::{Array2, Axis};
 
     #[test]
-    fn a_pool_is_the_sum_of_its_bins() {
-        let bins = uniform((9, 7), 1).mapv(|draw| f64::from(draw * 3.0).floor().max(0.0));
-        let (columns, members) = (Columns::new(&bins), vec![vec![0, 4], vec![8, 1, 2], vec![3]]);
-        let pooled = Pooled { bins: &columns.matrix(), members: members.clone() };
-        let mut found = Array2::zeros((2, 7));
-        let mut fill = |counts: Counts| {
-            (0..2).for_each(|pool| {
-                counts.cell(pool).for_each(|(gene, sum)| found[[pool, gene]] = sum)
-            });
-            Ok(())
-        };
-        pooled.visit(&[1, 0], &mut fill).unwrap();
-        for (found, pool) in found.rows().into_iter().zip([1, 0]) {
-            assert_eq!(found, bins.select(Axis(0), &members[pool]).sum_axis(Axis(0)));
+    fn a_pool_is_the_sum_of_its_bins_whether_it_is_kept_or_read_again() {
+        for (genes, is_kept) in [(7, true), (300, false)] {
+            let bins = uniform((9, genes), 1).mapv(|draw| f64::from(draw * 3.0).floor().max(0.0));
+            let (columns, members) =
+                (Columns::new(&bins), vec![vec![0, 4], vec![8, 1, 2], vec![3]]);
+            let matrix = columns.matrix();
+            let pooled = Pooled::new(&matrix, members.clone(), &Progress::default()).unwrap();
+            assert_eq!(pooled.kept.is_some(), is_kept);
+            let mut found = Array2::zeros((2, genes));
+            let mut fill = |counts: Counts| {
+                (0..2).for_each(|pool| {
+                    counts.cell(pool).for_each(|(gene, sum)| found[[pool, gene]] = sum)
+                });
+                Ok(())
+            };
+            pooled.visit(&[1, 0], &mut fill).unwrap();
+            for (found, pool) in found.rows().into_iter().zip([1, 0]) {
+                assert_eq!(found, bins.select(Axis(0), &members[pool]).sum_axis(Axis(0)));
+            }
         }
     }
 

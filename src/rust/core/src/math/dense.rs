@@ -64,6 +64,11 @@ pub(crate) fn select(values: ArrayView2<f32>, rows: &[usize]) -> Array2<f32> {
     matrix(shape, chosen)
 }
 
+/// Row-major. All cores take the fresh memory, which one alone would be slow to.
+pub(crate) fn zeros(shape: (usize, usize)) -> Array2<f32> {
+    matrix(shape, build_rows(shape, 16 * block_rows(shape.1), |_, _| ()).0)
+}
+
 /// Writes the rows of `values` to some `rows` of `all`. Both are row-major.
 pub(crate) fn scatter(all: &mut Array2<f32>, rows: &[usize], values: ArrayView2<f32>) {
     let (all, width) = (all.as_slice_mut().expect("row-major"), values.ncols());

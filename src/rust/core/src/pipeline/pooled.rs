@@ -22,10 +22,9 @@ impl<'a> SparseBins<'a> {
     ) -> Result<Option<Self>> {
         let size =
             if may_pool { pool_size(counts, positions.samples.len(), progress)? } else { None };
-        Ok(size.map(|size| {
-            let pools = Pools::of_size(positions, size);
-            Self { pooled: Pooled { bins: counts, members: pools.members() }, pools }
-        }))
+        let Some(size) = size else { return Ok(None) };
+        let pools = Pools::of_size(positions, size);
+        Ok(Some(Self { pooled: Pooled::new(counts, pools.members(), progress)?, pools }))
     }
 
     /// The counts and positions that the stages work on: the pools' if there are any.
@@ -50,9 +49,10 @@ impl<'a> SparseBins<'a> {
         progress: &Progress,
     ) -> Result<Tissue> {
         let Embedded { cells: of_pools, stages, gene_rows, .. } = embedded;
+        let counts = self.pooled.bins;
+        drop(self.pooled);
         let tissue = Tissue::new(positions, &GraphSettings::OF_BINS, progress)?;
-        let features =
-            stages.features.apply(self.pooled.bins, gene_rows, &tissue.layout, false, progress)?;
+        let features = stages.features.apply(counts, gene_rows, &tissue.layout, false, progress)?;
         let (Values::Components(mut scores), Some(pool_states)) =
             (features.values, &of_pools.states)
         else {

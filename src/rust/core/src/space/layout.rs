@@ -94,7 +94,31 @@ impl Layout {
 
 /// The place of a point along the Z-order (Morton) curve, which keeps near points near in a list.
 fn z_curve(point: Point) -> u64 {
-    let coarse = point.map(|steps| (steps / COARSE).round() as u64);
-    let bits = (0..17).rev().flat_map(|bit| coarse.map(|axis| (axis >> bit) & 1));
-    bits.fold(0, |key, bit| key << 1 | bit)
+    // Puts two zeros between the bits of a number.
+    const MASKS: [(u32, u64); 5] = [
+        (32, 0x001f_0000_0000_ffff),
+        (16, 0x001f_0000_ff00_00ff),
+        (8, 0x100f_00f0_0f00_f00f),
+        (4, 0x10c3_0c30_c30c_30c3),
+        (2, 0x1249_2492_4924_9249),
+    ];
+    let spread =
+        |bits: u64| MASKS.iter().fold(bits, |bits, (shift, mask)| (bits | bits << shift) & mask);
+    point.iter().fold(0, |key, steps| key << 1 | spread((steps / COARSE + 0.5) as u64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_curve_takes_a_bit_of_each_axis_in_turn() {
+        for coarse in [[65_536, 0, 1], [12_345, 65_535, 777], [1, 65_536, 43_690_u64]] {
+            let bits = (0..17).rev().flat_map(|bit| coarse.map(|axis| (axis >> bit) & 1));
+            assert_eq!(
+                z_curve(coarse.map(|axis| axis as f64 * COARSE)),
+                bits.fold(0, |key, bit| key << 1 | bit)
+            );
+        }
+    }
 }

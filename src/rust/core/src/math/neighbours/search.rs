@@ -208,29 +208,31 @@ struct Best<'a> {
     own: Option<usize>,
     k: usize,
     bound: f32,
+    /// Ascending.
     keys: Vec<u64>,
 }
 
 impl<'a> Best<'a> {
     fn new(query: &'a [f32], own: Option<usize>, k: usize) -> Self {
-        Self { query, own, k, bound: f32::INFINITY, keys: Vec::with_capacity(2 * k + 1) }
+        Self { query, own, k, bound: f32::INFINITY, keys: Vec::with_capacity(k + 1) }
     }
 
     #[inline(always)]
     fn offer(&mut self, distance: f32, other: usize) {
-        if Some(other) != self.own {
-            self.keys.push(key(distance, other));
+        if Some(other) == self.own {
+            return;
         }
-        if self.keys.len() > 2 * self.k {
-            self.bound = squared_distance(*self.keys.select_nth_unstable(self.k).1);
-            self.keys.truncate(self.k);
+        let new = key(distance, other);
+        self.keys.insert(self.keys.partition_point(|&known| known < new), new);
+        self.keys.truncate(self.k);
+        if let Some(&last) = self.keys.last().filter(|_| self.keys.len() == self.k) {
+            self.bound = squared_distance(last);
         }
     }
 
-    fn finish(mut self) -> impl Iterator<Item = Entry> {
-        self.keys.sort_unstable();
+    fn finish(self) -> impl Iterator<Item = Entry> {
         let entry = |key: u64| Entry { column: key as u32, value: squared_distance(key).sqrt() };
-        self.keys.into_iter().take(self.k).map(entry)
+        self.keys.into_iter().map(entry)
     }
 }
 
