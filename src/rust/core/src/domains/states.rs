@@ -6,7 +6,7 @@
 use crate::math::dense::{matrix, select};
 use crate::math::distance::{Panels, point};
 use crate::math::kmeans::{Points, assign};
-use crate::math::outliers::unusual_rows;
+use crate::math::outliers::{Blends, unusual_rows};
 use crate::math::parallel::{LANES, add_scaled, blocks, sum_in_order, vectorised};
 use crate::math::pca;
 use crate::math::random::{Purpose, stream, subset};
@@ -75,7 +75,7 @@ fn codes(
     let scores = scores.slice(s![.., ..scores.ncols().min(DIMS)]);
     let mut rows = subset(scores.nrows(), FITTED_CELLS, &mut stream(seed, Purpose::States, 0));
     if rows.len() < scores.nrows() {
-        rows.extend(unusual_rows(scores, FITTED_CELLS / 50, seed, progress)?);
+        rows.extend(unusual_rows(scores, FITTED_CELLS / 50, Blends::AreUnusual, seed, progress)?);
     }
     let subsample = select(scores, &rows);
     let (fitted, all) = (Points::new(subsample.view()), Panels::new(scores));

@@ -3,7 +3,7 @@
 use super::{Scale, Source};
 use crate::math::dense::matrix;
 use crate::math::order::inverse;
-use crate::math::outliers::unusual_rows;
+use crate::math::outliers::{Blends, unusual_rows};
 use crate::math::random::{Purpose, stream};
 use crate::space::Layout;
 use crate::{Progress, Result};
@@ -56,8 +56,8 @@ pub(crate) fn unusual_places(
         let size = (run[WIDTH] + 0.5 * usual[WIDTH]).max(f32::MIN_POSITIVE);
         (0..WIDTH).map(move |column| (run[column] + 0.5 * usual[column]) / size)
     });
-    let unusual =
-        unusual_rows(matrix((runs, WIDTH), shares.collect()).view(), count, seed, progress)?;
+    let shares = matrix((runs, WIDTH), shares.collect());
+    let unusual = unusual_rows(shares.view(), count, Blends::AreUnusual, seed, progress)?;
     Ok(unusual.into_iter().map(|run| (run * RUN + RUN / 2).min(places.len() - 1)).collect())
 }
 

@@ -5,7 +5,7 @@ use crate::domains::mixture::{Fitting, Mixture};
 use crate::math::dense::select;
 use crate::math::kmeans::Points;
 use crate::math::order::{inverse, label_count, pick};
-use crate::math::outliers::unusual_rows;
+use crate::math::outliers::{Blends, unusual_rows};
 use crate::math::pca::{self, Projection};
 use crate::math::random::{Purpose, stream};
 use crate::space::{Tiles, Tiling, Tissue};
@@ -53,7 +53,9 @@ impl Subsample {
         let mut unusual = Vec::new();
         if order.len() > budget {
             let leading = embedding.slice(s![.., ..embedding.ncols().min(*DIMS.end())]);
-            let rows = unusual_rows(leading, budget / UNUSUAL_SHARE, seed, progress)?;
+            // A rim that was drawn in full would outweigh a rare structure, and take its domain.
+            let rows =
+                unusual_rows(leading, budget / UNUSUAL_SHARE, Blends::AreUsual, seed, progress)?;
             // With their neighbours, so that they have borders as other cells do.
             let places = pick(&inverse(order), &rows);
             let near = places.iter().flat_map(|&cell| tissue.adjacency.row(cell));
