@@ -107,6 +107,11 @@ speed_tables <- list(
       `\`FindDomainMarkers()\`` = figure(seconds[, 2], " s"), check.names = FALSE
     )
   },
+  paga = function() {
+    tissue <- SimulateTissue(5e5, 400, 9, "list", layout = "scattered", depth = 120, seed = 7)
+    fit <- RunSpaceFlow(tissue$counts, 9, coords = tissue$coords, verbose = FALSE)
+    measures(`\`FindPAGA()\` on 500,000 simulated cells` = figure(timed(FindPAGA(fit))$wall, " s"))
+  },
   interrupts = function() {
     moments <- c(0.3, 0.7, 1.1, 1.5, 1.9, 2.3, 2.7)
     delays <- vapply(moments, function(after) measure("RunSpaceFlow", xenium, interrupt.after = after)$delay, 0)
