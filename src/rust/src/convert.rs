@@ -4,7 +4,7 @@ use extendr_api::prelude::*;
 use extendr_api::{Error, Result};
 use ndarray::{Array2, ArrayViewMut2, Axis, ShapeBuilder};
 use rayon::prelude::*;
-use spaceflow_core::features::{CountMatrix, Scale};
+use spaceflow_core::features::{CountMatrix, OwnedCounts, Scale};
 use spaceflow_core::space::{Layout, Positions};
 use spaceflow_core::with_threads;
 
@@ -33,32 +33,17 @@ pub unsafe fn borrow_counts(
 }
 
 /// A copy of a `dgCMatrix`.
-pub struct OwnedCounts {
-    genes: usize,
-    offsets: Vec<i32>,
-    gene_indices: Vec<i32>,
-    values: Vec<f64>,
-    scale: Scale,
-}
-
-impl OwnedCounts {
-    pub fn copy(matrix: &Robj, scale: Scale) -> Result<Self> {
-        // SAFETY: the counts are copied before their owners are dropped.
-        let (counts, _owners) = unsafe { borrow_counts(matrix, scale) }?;
-        let CountMatrix { genes, offsets, gene_indices, values, .. } = counts;
-        Ok(Self {
-            genes,
-            offsets: offsets.into(),
-            gene_indices: gene_indices.into(),
-            values: values.into(),
-            scale,
-        })
-    }
-
-    pub fn matrix(&self) -> CountMatrix<'_> {
-        let Self { genes, offsets, gene_indices, values, scale } = self;
-        CountMatrix { genes: *genes, offsets, gene_indices, values, scale: *scale }
-    }
+pub fn copy_counts(matrix: &Robj, scale: Scale) -> Result<OwnedCounts> {
+    // SAFETY: the counts are copied before their owners are dropped.
+    let (counts, _owners) = unsafe { borrow_counts(matrix, scale) }?;
+    let CountMatrix { genes, offsets, gene_indices, values, .. } = counts;
+    Ok(OwnedCounts {
+        genes,
+        offsets: offsets.into(),
+        gene_indices: gene_indices.into(),
+        values: values.into(),
+        scale,
+    })
 }
 
 /// `None` for `NULL`.

@@ -1,8 +1,8 @@
 //! Work that runs off R's thread. R polls it, and so handles Ctrl-C and progress bars itself.
 
-use crate::convert::{OwnedCounts, one_based};
+use crate::convert::one_based;
 use extendr_api::prelude::*;
-use spaceflow_core::features::{Source, Visitor};
+use spaceflow_core::features::{OwnedCounts, Source, Visitor};
 use spaceflow_core::{Error, Progress, Status, with_threads};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;

@@ -10,7 +10,7 @@ mod models;
 mod plain;
 mod structures;
 
-use convert::{OwnedCounts, numbers, one_based, r_matrix};
+use convert::{copy_counts, numbers, one_based, r_matrix};
 use extendr_api::prelude::*;
 use job::Job;
 use plain::from_r;
@@ -68,7 +68,7 @@ fn poll_job(mut job: ExternalPtr<Job>, seconds: f64) -> List {
 
 #[extendr]
 fn supply_counts(mut job: ExternalPtr<Job>, counts: Robj, scale: Robj) -> extendr_api::Result<()> {
-    job.supply(OwnedCounts::copy(&counts, from_r(&scale)?)?);
+    job.supply(copy_counts(&counts, from_r(&scale)?)?);
     Ok(())
 }
 

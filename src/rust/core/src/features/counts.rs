@@ -24,6 +24,26 @@ pub struct CountMatrix<'a> {
     pub scale: Scale,
 }
 
+/// The same, holding its own values.
+pub struct OwnedCounts {
+    pub genes: usize,
+    pub offsets: Vec<i32>,
+    pub gene_indices: Vec<i32>,
+    pub values: Vec<f64>,
+    pub scale: Scale,
+}
+
+impl OwnedCounts {
+    pub fn empty(scale: Scale) -> Self {
+        Self { genes: 0, offsets: vec![0], gene_indices: Vec::new(), values: Vec::new(), scale }
+    }
+
+    pub fn matrix(&self) -> CountMatrix<'_> {
+        let Self { genes, offsets, gene_indices, values, scale } = self;
+        CountMatrix { genes: *genes, offsets, gene_indices, values, scale: *scale }
+    }
+}
+
 /// Some columns of a matrix, as cells 0, 1, ...
 #[derive(Clone, Copy)]
 pub struct Counts<'a> {

@@ -16,7 +16,7 @@ mod structure;
 mod unusual;
 mod variable_genes;
 
-pub use counts::{CountMatrix, Counts, Scale, Source, Visitor};
+pub use counts::{CountMatrix, Counts, OwnedCounts, Scale, Source, Visitor};
 pub use depth::CountModel;
 pub(crate) use normaliser::GeneRows;
 pub use normaliser::Normaliser;

@@ -1,6 +1,6 @@
 //! How many bins to pool, and the counts of pools.
 
-use super::{CountMatrix, Counts, Scale, Source, Visitor};
+use super::{Counts, OwnedCounts, Scale, Source, Visitor};
 use crate::math::order::median;
 use crate::{Error, Progress, Result};
 use rayon::prelude::*;
@@ -58,24 +58,12 @@ pub(crate) struct Pooled<'a> {
     /// The bins of each pool.
     members: Vec<Vec<usize>>,
     /// Of all pools, where they are small. It spares reading the bins for every stage.
-    kept: Option<Sums>,
+    kept: Option<OwnedCounts>,
 }
 
-/// The counts of some pools.
-struct Sums {
-    genes: usize,
-    offsets: Vec<i32>,
-    gene_indices: Vec<i32>,
-    values: Vec<f64>,
-}
-
-impl Sums {
-    fn new() -> Self {
-        Self { genes: 0, offsets: vec![0], gene_indices: Vec::new(), values: Vec::new() }
-    }
-
+impl OwnedCounts {
     /// Appends a pool for each list of `members`.
-    fn add(&mut self, bins: &dyn Source, members: &[&[usize]]) -> Result<()> {
+    fn add_pools(&mut self, bins: &dyn Source, members: &[&[usize]]) -> Result<()> {
         bins.visit(&members.concat(), &mut |counts| {
             self.genes = counts.matrix.genes;
             for pool in sum_runs(counts, members) {
@@ -86,11 +74,6 @@ impl Sums {
             Ok(())
         })
     }
-
-    fn matrix(&self) -> CountMatrix<'_> {
-        let Self { genes, offsets, gene_indices, values } = self;
-        CountMatrix { genes: *genes, offsets, gene_indices, values, scale: Scale::Counts }
-    }
 }
 
 impl<'a> Pooled<'a> {
@@ -100,11 +83,11 @@ impl<'a> Pooled<'a> {
         progress: &Progress,
     ) -> Result<Self> {
         let pooled = Self { bins, members, kept: None };
-        let (mut sums, mut read) = (Sums::new(), 0);
+        let (mut sums, mut read) = (OwnedCounts::empty(Scale::Counts), 0);
         let blocks = pooled.blocks(&Vec::from_iter(0..pooled.members.len()));
         for (block, members) in blocks.iter().enumerate() {
             progress.report("Pooling bins", block, blocks.len())?;
-            sums.add(bins, members)?;
+            sums.add_pools(bins, members)?;
             read += members.iter().map(|bins| bins.len()).sum::<usize>();
             if sums.values.len() > (KEPT_VALUES * read).min(i32::MAX as usize / 2) {
                 return Ok(pooled);
@@ -125,8 +108,8 @@ impl Source for Pooled<'_> {
         if let Some(kept) = &self.kept {
             return kept.matrix().visit(pools, visitor);
         }
-        let mut sums = Sums::new();
-        self.blocks(pools).iter().try_for_each(|members| sums.add(self.bins, members))?;
+        let mut sums = OwnedCounts::empty(Scale::Counts);
+        self.blocks(pools).iter().try_for_each(|members| sums.add_pools(self.bins, members))?;
         sums.matrix().visit(&Vec::from_iter(0..pools.len()), visitor)
     }
 }
