@@ -29,6 +29,7 @@ rmdir cargo-home
 run_example tarball
 
 # The last commit, with crates from the registry. Those already compiled in CARGO_TARGET_DIR are reused.
-Rscript -e 'remotes::install_git(paste0("file://", Sys.getenv("CHECKOUT")), git = "external", lib = "git",
-  dependencies = FALSE, force = TRUE)'
+# Told no version, remotes would ask Bioconductor's server for one, though no dependency is fetched.
+R_BIOC_VERSION=${R_BIOC_VERSION:-3.21} Rscript -e 'remotes::install_git(paste0("file://", Sys.getenv("CHECKOUT")),
+  git = "external", lib = "git", dependencies = FALSE, force = TRUE)'
 run_example git
